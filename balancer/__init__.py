@@ -1,0 +1,1 @@
+"""Deciding which server gets which cell, with no sockets or clocks."""

@@ -1,0 +1,40 @@
+"""Avatars sorted into square bins, so that all in view of one lie in the 3 × 3 bins around it."""
+
+import numpy as np
+from numba import njit
+
+from balancer.arrays import Floats, Ints
+
+
+@njit(cache=True)
+def sorted_by(keys: Ints, count: int) -> tuple[Ints, Ints]:
+    """(order, starts): the indexes with key k are order[starts[k]:starts[k + 1]]."""
+    starts = np.zeros(count + 2, np.int32)
+    for key in keys:
+        starts[key + 2] += 1
+    for key in range(count):
+        starts[key + 2] += starts[key + 1]
+    order = np.empty(len(keys), np.int32)
+    for index, key in enumerate(keys):
+        order[starts[key + 1]] = index
+        starts[key + 1] += 1
+    return order, starts[:-1]
+
+
+@njit(cache=True)
+def binned(xy: Floats, radius: float) -> tuple[Ints, Ints, Ints, int]:
+    """(bins, order, starts, width) for at least one position.
+
+    An empty rim surrounds the bins, so those in view of avatar i are among
+    order[starts[b - 1]:starts[b + 2]] for b in bins[i] - width, bins[i], bins[i] + width.
+    """
+    left, bottom = xy[:, 0].min(), xy[:, 1].min()
+    across, up = xy[:, 0].max() - left, xy[:, 1].max() - bottom
+    # Wider than the radius by a hair, for rounding, and never far more bins than avatars.
+    side = max(radius * (1 + 1e-6), max(across, up) / (4 * np.sqrt(len(xy))), 1e-9)
+    width, height = int(across / side) + 3, int(up / side) + 3
+    bins = np.empty(len(xy), np.int32)
+    for i in range(len(xy)):
+        bins[i] = (int((xy[i, 1] - bottom) / side) + 1) * width + int((xy[i, 0] - left) / side) + 1
+    order, starts = sorted_by(bins, width * height)
+    return bins, order, starts, width

@@ -1,0 +1,83 @@
+"""A sparse table of numbers by pair of cells: links, or flows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from balancer.arrays import Floats, Ints, Owners
+
+# Smoothing never quite forgets a pair. Dropping the faint ones keeps tables from growing for ever.
+_FAINT = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class CellPairs:
+    """`values[i]` belongs to cells `first[i]` and `second[i]`. Sorted, each pair once."""
+
+    first: Ints
+    second: Ints
+    values: Floats
+
+    @staticmethod
+    def empty() -> "CellPairs":
+        return CellPairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+
+    @staticmethod
+    def summed(first: Ints, second: Ints, values: Floats) -> "CellPairs":
+        """A table from entries in any order, with repeats added up."""
+        keys, where = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
+        sums = np.bincount(where, values, len(keys)).astype(np.float64)
+        return CellPairs((keys >> 32).astype(np.int32), keys.astype(np.int32), sums)
+
+    def mix(self, share: float, other: "CellPairs", other_share: float) -> "CellPairs":
+        """share × this + other_share × other."""
+        mine = self.first, self.second, self.values * share
+        theirs = other.first, other.second, other.values * other_share
+        return CellPairs(*_merged(*mine, *theirs))
+
+    def cut(self, owners: Owners) -> float:
+        """The sum over the pairs whose cells have different owners."""
+        return float(self.values[owners[self.first] != owners[self.second]].sum())
+
+    def by_cell(self, cells: int) -> tuple[Ints, Ints, Floats]:
+        """(starts, others, values): cell c's entries, either way round, at starts[c]:starts[c+1]."""
+        return _by_cell(self.first, self.second, self.values, cells)
+
+
+@njit(cache=True)
+def _merged(
+    a1: Ints, a2: Ints, a: Floats, b1: Ints, b2: Ints, b: Floats
+) -> tuple[Ints, Ints, Floats]:
+    room = len(a) + len(b)
+    first, second, values = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+    i = j = count = 0
+    while i < len(a) or j < len(b):
+        key_a = np.int64(a1[i]) << 32 | a2[i] if i < len(a) else 1 << 62
+        key_b = np.int64(b1[j]) << 32 | b2[j] if j < len(b) else 1 << 62
+        key, value = min(key_a, key_b), 0.0
+        if key_a == key:
+            value += a[i]
+            i += 1
+        if key_b == key:
+            value += b[j]
+            j += 1
+        first[count], second[count], values[count] = key >> 32, key & 0xFFFFFFFF, value
+        count += abs(value) >= _FAINT
+    return first[:count].copy(), second[:count].copy(), values[:count].copy()
+
+
+@njit(cache=True)
+def _by_cell(first: Ints, second: Ints, values: Floats, cells: int) -> tuple[Ints, Ints, Floats]:
+    starts = np.zeros(cells + 1, np.int32)
+    for i in range(len(values)):
+        starts[first[i] + 1] += 1
+        starts[second[i] + 1] += 1
+    starts[:] = np.cumsum(starts)
+    free = starts[:-1].copy()
+    others, spread = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    for i in range(len(values)):
+        for cell, other in ((first[i], second[i]), (second[i], first[i])):
+            others[free[cell]], spread[free[cell]] = other, values[i]
+            free[cell] += 1
+    return starts, others, spread

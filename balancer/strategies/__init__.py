@@ -1,0 +1,1 @@
+"""One strategy a file, behind the contract in `contract`."""

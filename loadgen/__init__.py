@@ -1,0 +1,1 @@
+"""Clients that play against a cluster: bots, a light player, the chaos runner."""

@@ -1,0 +1,1 @@
+"""Zonemesh: one seamless game world on many servers."""

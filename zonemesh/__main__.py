@@ -1,0 +1,3 @@
+from zonemesh.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module a command. Each imports the heavy parts only when it runs."""
