@@ -1,0 +1,1 @@
+"""Recorded movement: reading, writing, and cutting it into frames."""
