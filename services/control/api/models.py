@@ -1,0 +1,198 @@
+"""What the REST API answers."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Peak = Annotated[
+    float, Field(description="The busiest server's utilisation ÷ the fleet's.", examples=[1.08])
+]
+Cross = Annotated[
+    float, Field(description="The share of pairs in view on different servers.", examples=[0.09])
+]
+Fragments = Annotated[
+    int, Field(description="Cells cut off from their region, or unowned.", examples=[0])
+]
+Utilisation = Annotated[float, Field(description="Load ÷ capacity.", examples=[0.72])]
+Epoch = Annotated[int, Field(description="Rises with each plan; 0 before any.", examples=[42])]
+Time = Annotated[float, Field(description="Unix time.", examples=[1798875600.3])]
+StrategyName = Annotated[str, Field(examples=["anneal"])]
+ServerIds = Annotated[list[str], Field(examples=[["cell-0", "cell-1"]])]
+OwnerList = Annotated[
+    list[int],
+    Field(
+        description="By cell, its server's index; −1 for none. Cell = row × columns + column.",
+        examples=[[0, 0, 1, 1]],
+    ),
+]
+SettingValues = Annotated[dict[str, Any], Field(examples=[{"tolerance": 1.15}])]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Problem(Model):
+    detail: str = Field(examples=["cell-0 is the last server that takes cells"])
+
+
+class Status(Model):
+    ready: bool
+    """Whether there is a plan under which players can join."""
+    avatars: int = Field(examples=[750])
+    servers: int = Field(examples=[8])
+    """Live cell servers."""
+    gateways: int = Field(examples=[1])
+    epoch: Epoch
+    strategy: StrategyName
+    peak: Peak
+    cross: Cross
+    fragments: Fragments
+    max_utilisation: Utilisation
+    leader: str = Field(examples=["127.0.0.1:8001"])
+    """The leading balancer's gRPC address."""
+    oversized_cells: list[int] = Field(examples=[[]])
+    """Cells that alone exceed the largest server, the heaviest first."""
+    notices: list[str] = Field(examples=[[]])
+    """What an operator should know, in words."""
+
+
+class Server(Model):
+    id: str = Field(examples=["cell-3"])
+    state: Literal["active", "draining", "drained", "unreachable"]
+    """Only an active server is given cells. A drained one has no avatars left and may stop."""
+    address: str = Field(examples=["127.0.0.1:40113"])
+    capacity: float = Field(examples=[1600])
+    effective_capacity: float = Field(examples=[1600])
+    """What plans count on: less than `capacity` while its ticks overrun."""
+    load: float = Field(examples=[1152])
+    utilisation: Utilisation
+    busy: float = Field(examples=[0.12])
+    """A tick's time ÷ the time between ticks."""
+    avatars: int = Field(examples=[83])
+    """The avatars that it owns, by its own last report."""
+    cells: int = Field(examples=[25])
+    fragments: Fragments
+
+
+class Plan(Model):
+    epoch: Epoch
+    servers: ServerIds
+    owners: OwnerList
+    fragment_cells: list[int] = Field(examples=[[]])
+
+
+class CellLoads(Model):
+    """By cell, as last reported."""
+
+    weights: list[float] = Field(examples=[[0, 12, 31, 4]])
+    heads: list[float] = Field(examples=[[0, 4, 7, 2]])
+
+
+class Figures(Model):
+    """What a plan comes to on the load at the moment of planning."""
+
+    peak: Peak
+    cross: Cross
+    fragments: Fragments
+    fragment_groups: int = Field(examples=[0])
+    max_utilisation: Utilisation
+    cells_moved: int = Field(examples=[6])
+    avatars_moved: int = Field(examples=[19])
+
+
+class Record(Model):
+    """One entry of the history."""
+
+    time: Time
+    epoch: Epoch
+    strategy: StrategyName
+    """Who made the plan: a strategy, or `placement`, which acts at once on a change of fleet."""
+    reason: str = Field(examples=["peak 1.31 is above the tolerance of 1.15"])
+    result: Literal["applied", "unchanged", "failed"]
+    seconds: float = Field(examples=[0.012])
+    """How long the planning took."""
+    error: str | None = Field(None, examples=[None])
+    before: Figures | None = None
+    after: Figures | None = None
+
+
+class Moment(Model):
+    """The figures of one second."""
+
+    time: Time
+    epoch: Epoch
+    strategy: StrategyName
+    avatars: int = Field(examples=[750])
+    peak: Peak
+    cross: Cross
+    fragments: Fragments
+    max_utilisation: Utilisation
+
+
+class StrategyChoice(Model):
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"name": "ppo"}]})
+
+    name: str = Field(max_length=200)
+    settings: dict[str, bool | int | float | str] = Field({}, max_length=100)
+    """Those left out take their defaults. `policy` names an uploaded policy."""
+
+
+class StrategyInfo(Model):
+    name: StrategyName
+    description: str = Field(examples=["Keeps the plan in force."])
+    settings: SettingValues
+    """The defaults."""
+    active: bool
+    available: bool
+    """False if it cannot be loaded here; the description then says why."""
+
+
+class Rebalance(Model):
+    result: Literal["applied", "unchanged", "preview"]
+    epoch: Epoch
+    strategy: StrategyName
+    seconds: float = Field(examples=[0.012])
+    servers: ServerIds
+    owners: OwnerList
+    before: Figures
+    after: Figures
+    preview: str | None = Field(None, examples=["5f0c2a9e"])
+    """After a dry run, the id with which to apply exactly this plan."""
+
+
+class Ground(Model):
+    width: int
+    height: int
+    bits: str
+    """Base64 of one bit a tile, row by row from y = 0, the highest first; 1 is walkable."""
+
+
+class World(Model):
+    columns: int = Field(examples=[15])
+    rows: int = Field(examples=[15])
+    cell_size: float = Field(examples=[50])
+    view_radius: float = Field(examples=[30])
+    origin: tuple[float, float] = Field(examples=[[0, 0]])
+    ground: Ground | None = Field(examples=[None])
+    capacities: list[float] = Field(examples=[[400, 800]])
+    """Of the live cell servers."""
+    gateways: list[str] = Field(examples=[["ws://127.0.0.1:8002"]])
+    """Where players connect."""
+
+
+class Policy(Model):
+    name: str = Field(examples=["my-game"])
+    bytes: int = Field(examples=[48213])
+    sha256: str
+
+
+class Targets(Model):
+    targets: list[str] = Field(examples=[["127.0.0.1:40114"]])
+    labels: dict[str, str] = Field(examples=[{"job": "cell"}])
+
+
+class OneOffPlan(Model):
+    owners: OwnerList
+    utilisations: list[float] = Field(examples=[[0.7, 0.68]])
+    figures: Figures
