@@ -1,0 +1,1 @@
+"""The rules: the `Game` interface, and the built-in game."""
