@@ -1,0 +1,50 @@
+// The REST API, and the token that changes need.
+
+const PATIENCE = 4000; // milliseconds for a read; a change may have to wait for a plan
+
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+// Session storage ends with the tab, and unlike a cookie is never sent by itself.
+export const isSignedIn = () => sessionStorage.getItem("token") !== null;
+export const signOut = () => sessionStorage.removeItem("token");
+
+export async function signIn(token) {
+  if (!/^[ -~]+$/.test(token)) throw new Refusal(401, "that is not this cluster's token");
+  await call("GET", "token", { token });
+  sessionStorage.setItem("token", token);
+}
+
+export const read = async (path) => (await call("GET", path)).json();
+
+export async function change(method, path, body) {
+  const token = sessionStorage.getItem("token");
+  return (await call(method, path, { token, body })).json();
+}
+
+export async function readPositions() {
+  const response = await call("GET", "positions", { token: sessionStorage.getItem("token") });
+  const bytes = await response.arrayBuffer();
+  const count = bytes.byteLength / 16;
+  return [new BigUint64Array(bytes, 0, count), new Float32Array(bytes, 8 * count)];
+}
+
+async function call(method, path, { token, body } = {}) {
+  const response = await fetch(`v1/${path}`, {
+    method,
+    headers: {
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...(body && { "Content-Type": "application/json" }),
+    },
+    body: body && JSON.stringify(body),
+    cache: "no-store",
+    signal: method === "GET" ? AbortSignal.timeout(PATIENCE) : null,
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, problem.detail ?? `the balancer answered ${response.status}`);
+}

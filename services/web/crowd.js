@@ -1,0 +1,92 @@
+// Avatars gliding from where they are drawn to where they were last reported.
+
+const FEW = 2500; // up to this many on screen are drawn round; squares are several times cheaper
+const SLOWEST_GLIDE = 1500; // milliseconds
+const stillness = matchMedia("(prefers-reduced-motion: reduce)");
+
+export class Crowd {
+  ids = [];
+  #from = new Float32Array();
+  #to = new Float32Array();
+  #reportedAt = -Infinity;
+  #glide = 0;
+
+  /** A step longer than `leap` is shown as a jump, not as a walk through the world. */
+  constructor(leap) {
+    this.leap = leap;
+  }
+
+  /** `positions` is x, y for each id in turn. */
+  report(ids, positions, now = performance.now()) {
+    const share = this.#share(now);
+    const before = new Map();
+    for (let index = 0; index < this.ids.length; index++) before.set(this.ids[index], index);
+    const from = positions.slice();
+    for (let index = 0; index < ids.length; index++) {
+      const old = before.get(ids[index]);
+      if (old === undefined) continue;
+      const x = this.#at(2 * old, share);
+      const y = this.#at(2 * old + 1, share);
+      if (Math.abs(x - from[2 * index]) + Math.abs(y - from[2 * index + 1]) > this.leap) continue;
+      from[2 * index] = x;
+      from[2 * index + 1] = y;
+    }
+    // A little longer than the last interval, so that a late report causes no halt.
+    this.#glide = Math.min(1.2 * (now - this.#reportedAt), SLOWEST_GLIDE);
+    this.ids = ids;
+    this.#from = from;
+    this.#to = positions;
+    this.#reportedAt = now;
+  }
+
+  isMoving(now) {
+    return this.ids.length > 0 && this.#share(now) < 1;
+  }
+
+  positionOf(index, now) {
+    const share = this.#share(now);
+    return [this.#at(2 * index, share), this.#at(2 * index + 1, share)];
+  }
+
+  draw(context, { scale, left, top, box, cellPixels }, now) {
+    const share = this.#share(now);
+    const { clientWidth, clientHeight } = box;
+    const spots = new Float32Array(this.#to.length);
+    let end = 0;
+    for (let part = 0; part < spots.length; part += 2) {
+      const x = this.#at(part, share) * scale + left;
+      const y = this.#at(part + 1, share) * scale + top;
+      if (x < 0 || y < 0 || x > clientWidth || y > clientHeight) continue;
+      spots[end++] = x;
+      spots[end++] = y;
+    }
+    const radius = Math.min(Math.max(cellPixels / 24, 1.5), 5);
+    (end / 2 <= FEW ? drawRound : drawSquare)(context, spots.subarray(0, end), radius);
+  }
+
+  #share(now) {
+    if (stillness.matches || this.#glide <= 0) return 1;
+    return Math.min(Math.max((now - this.#reportedAt) / this.#glide, 0), 1);
+  }
+
+  #at(part, share) {
+    return this.#from[part] + (this.#to[part] - this.#from[part]) * share;
+  }
+}
+
+function drawRound(context, spots, radius) {
+  Object.assign(context, { fillStyle: "white", strokeStyle: "rgb(0 0 0 / 0.55)", lineWidth: 1 });
+  for (let part = 0; part < spots.length; part += 2) {
+    context.beginPath();
+    context.arc(spots[part], spots[part + 1], radius + 0.5, 0, 2 * Math.PI);
+    context.fill();
+    context.stroke();
+  }
+}
+
+function drawSquare(context, spots, side) {
+  context.fillStyle = "rgb(255 255 255 / 0.8)";
+  for (let part = 0; part < spots.length; part += 2) {
+    context.fillRect(spots[part] - side / 2, spots[part + 1] - side / 2, side, side);
+  }
+}

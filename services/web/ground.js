@@ -1,0 +1,126 @@
+// What lies under the avatars: regions or heat, walls, borders, and marked cells.
+
+import { NIGHT, colourOf, css, heat, mixed } from "./colours.js";
+import { borders, gridLines, innermostCells, squares } from "./shapes.js";
+
+const WALL = [5, 7, 10];
+const SMALLEST_GRID = 9; // pixels a cell; below this, grid lines would hide the colours
+
+export class Ground {
+  showsHeat = false;
+  /** The id of a server to pick out from the rest, or null. */
+  spotlight = null;
+  weights = [];
+  plan = { servers: [], owners: [], fragment_cells: [] };
+  #borders;
+  #fragments;
+  #moved;
+  #names = [];
+
+  constructor(world) {
+    this.world = world;
+    this.grid = gridLines(world);
+    this.walls = world.ground && wallsPicture(world.ground);
+    this.setPlan(this.plan);
+  }
+
+  /** `moved` are the cells that a previewed plan would reassign. */
+  setPlan(plan, moved = []) {
+    this.plan = plan;
+    this.#borders = borders(this.world, plan.owners, -1);
+    this.#fragments = squares(this.world, plan.fragment_cells);
+    this.#moved = squares(this.world, moved);
+    this.#names = innermostCells(this.world, plan.owners);
+  }
+
+  ownerOf(cell) {
+    return this.plan.servers[this.plan.owners[cell]];
+  }
+
+  get heaviest() {
+    return this.weights.reduce((a, b) => Math.max(a, b), 1);
+  }
+
+  draw(context, camera) {
+    const { columns, rows, origin } = this.world;
+    const pixel = 1 / camera.cellPixels;
+    const stroke = (path, style, width) => {
+      Object.assign(context, { strokeStyle: style, lineWidth: width * pixel, lineCap: "square" });
+      context.stroke(path);
+    };
+    const fill = (path, pattern) => {
+      pattern.setTransform(new DOMMatrix().scale(pixel));
+      context.fillStyle = pattern;
+      context.fill(path);
+    };
+    context.translate(...camera.toScreen(...origin));
+    context.scale(camera.cellPixels, camera.cellPixels);
+    context.imageSmoothingEnabled = false;
+    context.drawImage(this.#cellsPicture(), 0, 0);
+    if (camera.cellPixels >= SMALLEST_GRID) stroke(this.grid, "rgb(0 0 0 / 0.22)", 1);
+    fill(this.#fragments, context.createPattern(STRIPES, "repeat"));
+    fill(this.#moved, context.createPattern(CHECKS, "repeat"));
+    stroke(this.#borders, "rgb(255 255 255 / 0.8)", camera.cellPixels >= SMALLEST_GRID ? 2 : 1);
+    if (this.walls) context.drawImage(this.walls, 0, 0, columns, rows);
+  }
+
+  /** Each region's name, leaving out those that would cover another. */
+  drawNames(context, camera) {
+    Object.assign(context, { font: "600 12px system-ui, sans-serif", textAlign: "center" });
+    const drawn = [];
+    for (const [owner, cell] of this.#names) {
+      const name = this.plan.servers[owner];
+      const [x, y] = camera.toScreen(...this.world.centreOf(cell));
+      const width = context.measureText(name).width + 14;
+      const covers = (other) =>
+        Math.abs(other.y - y) < 22 && Math.abs(other.x - x) < (other.width + width) / 2;
+      if (drawn.some(covers)) continue;
+      drawn.push({ x, y, width });
+      context.beginPath();
+      context.roundRect(x - width / 2, y - 10, width, 20, 10);
+      Object.assign(context, { fillStyle: css(NIGHT, 0.85), strokeStyle: css(colourOf(name)) });
+      context.fill();
+      context.stroke();
+      context.fillStyle = "white";
+      context.fillText(name, x, y + 4);
+    }
+  }
+
+  #cellsPicture() {
+    const { heaviest, plan } = this;
+    const colours = plan.servers.map(colourOf);
+    return picture(this.world.columns, this.world.rows, (cell) => {
+      // Weight grows with the square of a crowd, so its root follows what the eye counts.
+      const share = Math.sqrt((this.weights[cell] ?? 0) / heaviest);
+      const region = colours[plan.owners[cell]] ?? NIGHT;
+      const colour = this.showsHeat ? heat(share) : mixed(NIGHT, region, 0.4 + 0.5 * share);
+      const dimmed = this.spotlight !== null && this.ownerOf(cell) !== this.spotlight;
+      return dimmed ? mixed(NIGHT, colour, 0.25) : colour;
+    });
+  }
+}
+
+/** A picture from each pixel's colour, where null is clear. */
+function picture(width, height, colourAt) {
+  const image = new ImageData(width, height);
+  for (let pixel = 0; pixel < width * height; pixel++) {
+    const colour = colourAt(pixel);
+    if (colour === null) continue;
+    image.data.set(colour, 4 * pixel);
+    image.data[4 * pixel + 3] = 255;
+  }
+  const canvas = new OffscreenCanvas(width, height);
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}
+
+function wallsPicture({ width, height, bits }) {
+  const bytes = atob(bits);
+  const walkable = (tile) => bytes.charCodeAt(tile >> 3) & (128 >> (tile & 7));
+  return picture(width, height, (tile) => (walkable(tile) ? null : WALL));
+}
+
+const tile = (colour, covers) =>
+  picture(8, 8, (pixel) => (covers(pixel % 8, pixel >> 3) ? colour : null));
+const STRIPES = tile(WALL, (x, y) => (x + y) % 8 < 3);
+const CHECKS = tile([225, 232, 240], (x, y) => (x === 3 && y < 7) || (y === 3 && x < 7));

@@ -1,0 +1,25 @@
+// The history of plans: who made each, why, how long it took and what it changed.
+
+import { $, fromTemplate, showRows } from "./dom.js";
+import { clock, duration, moves, ratio } from "./format.js";
+
+export function showHistory(records) {
+  showRows($("history"), records, ({ time, epoch }) => `${time} ${epoch}`, makeRow);
+}
+
+function makeRow(record) {
+  const row = fromTemplate("plan");
+  const [reason, effect] = row.querySelectorAll("p");
+  const outcome = record.result === "applied" ? `epoch ${record.epoch}` : record.result;
+  row.className = record.result;
+  row.querySelector("b").textContent = `${record.strategy} · ${outcome}`;
+  row.querySelector("small").textContent = `${clock(record.time)} · ${duration(record.seconds)}`;
+  reason.textContent = record.reason;
+  effect.textContent = record.error ?? effectOf(record);
+  return row;
+}
+
+function effectOf({ result, before, after }) {
+  if (result !== "applied" || !before || !after) return "";
+  return `${moves(after)} · peak ${ratio(before.peak)} → ${ratio(after.peak)}`;
+}
