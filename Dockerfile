@@ -1,0 +1,22 @@
+FROM python:3.11.13-slim-bookworm AS build
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY balancer balancer
+COPY loadgen loadgen
+COPY services services
+COPY zonemesh zonemesh
+RUN python -m venv /opt/zonemesh
+RUN /opt/zonemesh/bin/pip install --no-cache-dir .
+
+FROM python:3.11.13-slim-bookworm
+# A new volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --create-home zonemesh \
+ && install -d -o zonemesh /var/cache/zonemesh /secrets/cluster /secrets/token /secrets/grafana
+COPY --from=build /opt/zonemesh /opt/zonemesh
+COPY loadgen/bots.py /opt/zonemesh/bots.py
+ENV PATH=/opt/zonemesh/bin:/usr/local/bin:/usr/bin:/bin \
+    NUMBA_CACHE_DIR=/var/cache/zonemesh \
+    PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/zonemesh
+CMD ["zonemesh", "--help"]
