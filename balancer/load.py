@@ -1,15 +1,23 @@
 """The load model: from positions to weights, head counts, links and flows by cell."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from balancer.arrays import Floats, Ints
 from balancer.bins import binned, sorted_by
 from balancer.pairs import CellPairs
 from balancer.world import World
+
+SOON = 3.0
+LATER = 10.0
+
+# One that moves this many times faster than the median mover has jumped, and will not go on so.
+_JUMP = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +26,7 @@ class Frame:
 
     time: float
     ids: Ints
-    """Small whole numbers from 0, each at most once, that follow an avatar between frames."""
+    """Whole numbers, each at most once, that follow an avatar between frames."""
     xy: Floats
 
 
@@ -34,6 +42,7 @@ class Load:
     """Pairs in view with one avatar in each cell; first < second."""
     flows: CellPairs = field(default_factory=CellPairs.empty)
     """Avatars a second that go from the first cell to the second."""
+    outlook: "Outlook | None" = None
 
     @staticmethod
     def empty(cells: int) -> "Load":
@@ -42,12 +51,20 @@ class Load:
     @staticmethod
     def total(parts: Sequence["Load"]) -> "Load":
         """The sum of one or more loads, such as each server's own."""
+        outlook = None
+        if any(part.outlook for part in parts):
+            outlooks = [part.outlook or Outlook(part, part.heads) for part in parts]
+            outlook = Outlook(
+                Load.total([each.soon for each in outlooks]),
+                np.sum([each.later_heads for each in outlooks], axis=0),
+            )
         return Load(
             np.sum([part.weights for part in parts], axis=0),
             np.sum([part.heads for part in parts], axis=0),
             sum(part.pairs for part in parts),
             _total([part.links for part in parts]),
             _total([part.flows for part in parts]),
+            outlook,
         )
 
     def mix(self, share: float, other: "Load", other_share: float) -> "Load":
@@ -59,6 +76,16 @@ class Load:
             self.links.mix(share, other.links, other_share),
             self.flows.mix(share, other.flows, other_share),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """Where a load is heading, if every avatar keeps its speed and direction."""
+
+    soon: Load
+    """In SOON seconds. Its flows are those of the next 2 × SOON seconds."""
+    later_heads: Floats
+    """Head counts in LATER seconds. A server sees too little of its neighbours to weigh them."""
 
 
 def measure(
@@ -88,24 +115,72 @@ def measure(
     return Load(weights, heads, float(seen.sum()) / 2, CellPairs.summed(*links), flows)
 
 
-def flows_between(before: Ints, after: Ints, seconds: float) -> CellPairs:
-    """The flows of avatars that went from cells `before` (−1: absent) to cells `after`."""
-    moved = (before != after) & (before >= 0)
+class Meter:
+    """Measures a crowd again and again. Following avatars by id adds flows and an outlook."""
+
+    def __init__(self, world: World, view_limit: int | None = None) -> None:
+        self._world, self._view_limit = world, view_limit
+        self._time = -math.inf
+        self._ids: NDArray[np.integer] = np.empty(0, np.int32)
+        self._xy = np.empty((0, 2))
+
+    def load(
+        self,
+        time: float,
+        ids: NDArray[np.integer],
+        xy: Floats,
+        own: int | None = None,
+        *,
+        look_ahead: bool = True,
+    ) -> Load:
+        """The load at a time later than the last. `own` is as for `measure`."""
+        world, seconds = self._world, time - self._time
+        xy = np.array(xy, np.float64, order="C")
+        before = self._positions_before(ids, xy)
+        self._time, self._ids, self._xy = time, ids.copy(), xy
+
+        def load_at(at: Floats, start: Floats, end: Floats, span: float) -> Load:
+            flows = _flows(world.cell_of(start[:own]), world.cell_of(end[:own]), span)
+            return measure(world, at, own=own, view_limit=self._view_limit, flows=flows)
+
+        load = load_at(xy, before, xy, seconds)
+        if not look_ahead:
+            return load
+        velocity = _without_jumps((xy - before) / seconds)
+        soon = load_at(xy + velocity * SOON, xy, xy + velocity * 2 * SOON, 2 * SOON)
+        later = np.bincount(world.cell_of((xy + velocity * LATER)[:own]), minlength=world.cells)
+        return replace(load, outlook=Outlook(soon, later.astype(np.float64)))
+
+    def _positions_before(self, ids: NDArray[np.integer], xy: Floats) -> Floats:
+        """Where each avatar was last time; a newcomer counts as having stood still."""
+        if np.array_equal(ids, self._ids):
+            return self._xy
+        if not len(self._ids):
+            return xy
+        order = np.argsort(self._ids, kind="stable")
+        rows = order[np.searchsorted(self._ids[order], ids).clip(max=len(order) - 1)]
+        return np.where((self._ids[rows] == ids)[:, None], self._xy.take(rows, axis=0), xy)
+
+
+def loads_of(
+    world: World, frames: Iterable[Frame], step: float, frames_per_plan: int = 1
+) -> Iterator[Load]:
+    """The loads of frames `step` seconds apart. Those that are planned on have an outlook."""
+    meter = Meter(world)
+    for index, frame in enumerate(frames):
+        yield meter.load(index * step, frame.ids, frame.xy, look_ahead=index % frames_per_plan == 0)
+
+
+def _flows(before: Ints, after: Ints, seconds: float) -> CellPairs:
+    moved = before != after
     return CellPairs.summed(before[moved], after[moved], np.full(moved.sum(), 1 / seconds))
 
 
-def loads_of(world: World, frames: Iterable[Frame], step: float) -> Iterator[Load]:
-    """The load of each of a run of frames that are `step` seconds apart."""
-    stood_in = np.empty(0, np.int32)
-    present = np.empty(0, np.int32)
-    for frame in frames:
-        if (needed := frame.ids.max(initial=-1) + 1) > len(stood_in):
-            stood_in = np.pad(stood_in, (0, needed), constant_values=-1)
-        cells = world.cell_of(frame.xy)
-        flows = flows_between(stood_in[frame.ids], cells, step)
-        stood_in[present] = -1
-        stood_in[frame.ids], present = cells, frame.ids
-        yield measure(world, frame.xy, flows=flows)
+def _without_jumps(velocity: Floats) -> Floats:
+    speeds = np.hypot(velocity[:, 0], velocity[:, 1])
+    if speeds.any():
+        velocity[speeds > _JUMP * np.median(speeds[speeds > 0])] = 0
+    return velocity
 
 
 def _total(tables: Sequence[CellPairs]) -> CellPairs:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from balancer.arrays import NOBODY, Floats, Owners
+from balancer.foresight import Foresight
 from balancer.load import Load
 from balancer.scores import HANDOFF_COST, peak, utilisations
 from balancer.world import World
@@ -32,6 +33,10 @@ class Snapshot:
     """The mean over about the last LASTING seconds."""
     unrest: Floats
     """By cell, the mean square change of its weight, per second, over LASTING seconds."""
+    soon: Load
+    """What is foreseen for the next few seconds, from where avatars are heading."""
+    later: Floats
+    """The weights foreseen for about ten seconds from now."""
     capacities: Floats
     owners: Owners
     """The plan in force. NOBODY marks closed cells, and open ones whose server has gone."""
@@ -61,6 +66,7 @@ class Tracker:
         self._time = 0.0
         self._latest = self._smoothed = self._twice = self._lasting = Load.empty(world.cells)
         self._unrest = np.zeros(world.cells)
+        self._foresight = Foresight(world)
 
     def observe(self, time: float, load: Load) -> None:
         """Take in the whole world's load at a time later than the last."""
@@ -78,6 +84,7 @@ class Tracker:
             change = (load.weights - self._latest.weights) ** 2 / seconds
             self._unrest = self._unrest * (1 - slow) + change * slow
         self._time, self._latest = time, load
+        self._foresight.observe(time, load)
 
     def snapshot(
         self,
@@ -95,6 +102,8 @@ class Tracker:
             trend=self._smoothed.mix(1 / SMOOTHING, self._twice, -1 / SMOOTHING),
             lasting=self._lasting,
             unrest=self._unrest,
+            soon=self._foresight.soon(self._latest),
+            later=self._foresight.later(self._latest),
             capacities=np.array(capacities, np.float64),
             owners=np.full(self._world.cells, NOBODY, np.int32) if owners is None else owners,
             every=every,
