@@ -1,0 +1,1 @@
+"""Faults on real processes, checked from the players' side."""

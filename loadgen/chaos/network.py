@@ -1,0 +1,114 @@
+"""Links between processes that can be cut, with no root: every listener stands behind a relay.
+
+A cut link is silent, as a pulled cable is. Nobody is told, and what was sent meanwhile arrives
+late when the link is mended, unless a side has hung up by then.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import psutil
+
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The links between a process and another, or with no other, all of its links."""
+
+    one: str
+    other: str | None = None
+
+    def parts(self, caller: str | None, listener: str) -> bool:
+        ends = {caller, listener}
+        return self.one in ends and (self.other is None or self.other in ends)
+
+
+@dataclass(eq=False)
+class _Connection:
+    listener: str
+    caller_port: int
+    passable: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Network:
+    """The relays of one cluster. `pid_of` gives the process that now bears a name."""
+
+    def __init__(self, pid_of: Callable[[str], int]) -> None:
+        self._pid_of = pid_of
+        self._relays: list[asyncio.Server] = []
+        self._connections: dict[_Connection, asyncio.Task[None] | None] = {}
+        self._cut: Cut | None = None
+
+    async def front(self, name: str, port: int) -> int:
+        """Put a relay before the port on which `name` listens, and return the relay's port."""
+        relay = await asyncio.start_server(partial(self._carry, name, port), LOOPBACK, 0)
+        self._relays.append(relay)
+        return int(relay.sockets[0].getsockname()[1])
+
+    def cut(self, cut: Cut | None) -> None:
+        """Cut these links and no others."""
+        self._cut = cut
+        callers = self._callers()
+        for connection in self._connections:
+            self._apply(connection, callers)
+
+    async def close(self) -> None:
+        for relay in self._relays:
+            relay.close()
+        carrying = [task for task in self._connections.values() if task]
+        for task in carrying:
+            task.cancel()
+        await asyncio.gather(*carrying, return_exceptions=True)
+
+    def _callers(self) -> dict[int, str]:
+        """The processes named in the cut, by the ports from which they call."""
+        callers = {}
+        for name in filter(None, (self._cut.one, self._cut.other) if self._cut else ()):
+            with suppress(psutil.NoSuchProcess):
+                for socket in psutil.Process(self._pid_of(name)).net_connections("tcp"):
+                    callers[socket.laddr.port] = name
+        return callers
+
+    def _apply(self, connection: _Connection, callers: dict[int, str]) -> None:
+        if self._cut and self._cut.parts(callers.get(connection.caller_port), connection.listener):
+            connection.passable.clear()
+        else:
+            connection.passable.set()
+
+    async def _carry(
+        self, name: str, port: int, from_caller: asyncio.StreamReader, caller: asyncio.StreamWriter
+    ) -> None:
+        connection = _Connection(name, (caller.get_extra_info("peername") or ("", 0))[1])
+        self._connections[connection] = asyncio.current_task()
+        try:
+            self._apply(connection, self._callers())
+            await connection.passable.wait()
+            from_listener, listener = await asyncio.open_connection(LOOPBACK, port)
+            await asyncio.gather(
+                _pump(connection, from_caller, listener), _pump(connection, from_listener, caller)
+            )
+        except (OSError, asyncio.CancelledError):
+            pass  # the listener is down, or the network is closing
+        finally:
+            caller.close()
+            del self._connections[connection]
+
+
+async def _pump(
+    connection: _Connection, source: asyncio.StreamReader, sink: asyncio.StreamWriter
+) -> None:
+    try:
+        with suppress(OSError):
+            while data := await source.read(1 << 16):
+                await connection.passable.wait()
+                if sink.is_closing():
+                    break
+                sink.write(data)
+                await sink.drain()
+        await connection.passable.wait()  # a hang-up does not cross a cut link either
+    finally:
+        sink.close()

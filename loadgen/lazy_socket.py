@@ -1,0 +1,73 @@
+"""A blocking WebSocket that is read only when its bot wakes, all waiting frames in one call.
+
+Waking a greenlet and parsing for each of ten frames a second would cost a bot several times what it
+costs the cluster. The library still shakes hands and sends.
+"""
+
+from contextlib import suppress
+
+import websocket
+from websocket import ABNF
+
+
+class Dropped(Exception):
+    """The connection ended, or fell silent."""
+
+    def __init__(self, reason: str, code: int | None = None) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class LazySocket:
+    def __init__(self, url: str, timeout: float) -> None:
+        try:
+            self._websocket = websocket.create_connection(url, timeout, http_no_proxy=["*"])
+        except (OSError, ValueError, websocket.WebSocketException) as error:
+            raise Dropped(f"cannot connect to {url}: {error}") from error
+        self._unread = b""
+
+    def send(self, message: bytes, opcode: int = ABNF.OPCODE_BINARY) -> None:
+        try:
+            self._websocket.send(message, opcode)
+        except (OSError, websocket.WebSocketException) as error:
+            raise Dropped(f"connection lost: {error}") from error
+
+    def receive(self) -> list[bytes]:
+        """The messages that have come. It waits only if no bytes have."""
+        assert self._websocket.sock is not None
+        try:
+            data = self._websocket.sock.recv(1 << 16)
+        except OSError as error:
+            raise Dropped(f"connection lost: {error}") from error
+        if not data:
+            raise Dropped("connection lost: closed with no reason given")
+        frames, self._unread = split_frames(self._unread + data)
+        for opcode, payload in frames:
+            if opcode == ABNF.OPCODE_PING:
+                self.send(payload, ABNF.OPCODE_PONG)
+            elif opcode == ABNF.OPCODE_CLOSE:
+                code, reason = int.from_bytes(payload[:2]), payload[2:].decode(errors="replace")
+                raise Dropped(f"closed with code {code}: {reason}", code)
+        return [payload for opcode, payload in frames if opcode == ABNF.OPCODE_BINARY]
+
+    def close(self, leaving: bool) -> None:
+        """Only a player who is `leaving` says so; any other may resume."""
+        if leaving:
+            with suppress(OSError, websocket.WebSocketException):
+                self._websocket.send_close()
+        self._websocket.shutdown()
+
+
+def split_frames(data: bytes) -> tuple[list[tuple[int, bytes]], bytes]:
+    """The opcode and payload of each whole frame from a server (RFC 6455, 5.2), and the rest."""
+    frames, at = [], 0
+    while at + 2 <= len(data):
+        start, length = at + 2, data[at + 1]
+        if length >= 126:
+            start += 2 if length == 126 else 8
+            length = int.from_bytes(data[at + 2 : start])
+        if start + length > len(data):
+            break
+        frames.append((data[at] & 0x0F, data[start : start + length]))
+        at = start + length
+    return frames, data[at:]

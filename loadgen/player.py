@@ -1,0 +1,97 @@
+"""A player on asyncio that stays in the world: it resumes at the next gateway when one fails."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import picows
+from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
+
+from loadgen.session import Violation
+from loadgen.walker import WalkerSession
+from services.player_protocol import Frame, ProtocolError, Refusal
+
+RETRY_SECONDS = 0.1
+_FINAL = Refusal.MALFORMED, Refusal.UNKNOWN_TOKEN, Refusal.REPLACED
+
+
+class Player(picows.WSListener):
+    """`play` runs it. A gateway that answers no ping for `patience` seconds counts as failed."""
+
+    def __init__(
+        self, session: WalkerSession, gateways: Sequence[str], patience: float = 30.0
+    ) -> None:
+        self.session, self._gateways, self._patience = session, gateways, patience
+        self.gateway = gateways[0]
+        """The one in use."""
+        self.violations: list[str] = []
+        self.endings: list[int | None] = []
+        """The close code of each connection that ended, or None where it just broke."""
+        self._transport: WSTransport | None = None
+        self._close_code: int | None = None
+
+    async def play(self) -> None:
+        """Until cancelled, which leaves the world, or refused for good."""
+        for gateway in itertools.cycle(self._gateways):
+            self.gateway = gateway
+            with suppress(OSError, picows.WSError):
+                await self._play_at(gateway)
+            if self.endings and self.endings[-1] in _FINAL:
+                return
+            await asyncio.sleep(RETRY_SECONDS)
+
+    def send(self, body: bytes) -> int:
+        """Submit an input, and return its number."""
+        number = self.session.submit(body)
+        self._flush()
+        return number
+
+    def hang_up(self) -> None:
+        """Break the connection, as a network would."""
+        if self._transport:
+            self._transport.disconnect(graceful=False)
+
+    def on_frame(self, frame: Frame) -> None:
+        """For subclasses: a frame that passed the session's checks."""
+
+    def on_ws_connected(self, transport: WSTransport) -> None:
+        self._transport, self._close_code = transport, None
+        transport.send(WSMsgType.BINARY, self.session.join())
+
+    def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
+        if frame.msg_type is WSMsgType.CLOSE:
+            self._close_code = int.from_bytes(frame.get_payload_as_bytes()[:2])
+            transport.disconnect()
+        elif frame.msg_type is WSMsgType.BINARY:
+            try:
+                if checked := self.session.receive(frame.get_payload_as_bytes()):
+                    self.on_frame(checked)
+            except (Violation, ProtocolError) as error:
+                self.violations.append(f"avatar {self.session.avatar}: {error}")
+            self._flush()
+
+    async def _play_at(self, gateway: str) -> None:
+        transport, _ = await picows.ws_connect(
+            lambda: self,
+            gateway,
+            websocket_handshake_timeout=self._patience,
+            enable_auto_ping=True,
+            auto_ping_idle_timeout=self._patience / 4,
+            auto_ping_reply_timeout=self._patience * 3 / 4,
+        )
+        try:
+            await transport.wait_disconnected()
+        except asyncio.CancelledError:
+            transport.send_close(WSCloseCode.OK)
+            transport.disconnect()
+            raise
+        finally:
+            self._transport = None
+            self.endings.append(self._close_code)
+
+    def _flush(self) -> None:
+        if self._transport:
+            for message in self.session.due(time.monotonic()):
+                self._transport.send(WSMsgType.BINARY, message)
