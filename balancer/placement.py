@@ -24,7 +24,7 @@ def completed(snapshot: Snapshot, owners: Owners | None = None) -> Owners:
     world, capacities = snapshot.world, snapshot.capacities
     weights = with_ground(world, snapshot.latest.weights)
     if (owners == NOBODY).all():
-        return divided(world, weights, capacities, np.argsort(-capacities, kind="stable"))
+        return divided(world, weights, capacities, _mixed(np.argsort(-capacities, kind="stable")))
     return _seeded(world, weights, capacities, filled(world, weights, capacities, owners))
 
 
@@ -71,6 +71,14 @@ def filled(world: World, weights: Floats, capacities: Floats, owners: Owners) ->
         loads[server] += island_weights[island]
     owners[stranded] = island_owners[world.islands[stranded]]
     return owners
+
+
+def _mixed(servers: Ints) -> Ints:
+    """Ranked servers in an order that puts strong and weak ones in every half."""
+    if len(servers) < 3:
+        return servers
+    first = np.isin(np.arange(len(servers)) % 4, (0, 3))
+    return np.concatenate([_mixed(servers[first]), _mixed(servers[~first])])
 
 
 def _without_fragments(world: World, owners: Owners) -> Owners:
