@@ -1,0 +1,1 @@
+"""The cell server. Only `process` and `capacity` touch sockets or clocks."""

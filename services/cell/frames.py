@@ -1,0 +1,115 @@
+"""Every player's frame, as a finished WebSocket frame, in one compiled pass."""
+
+import numpy as np
+from numba import njit
+
+from balancer.arrays import Floats, Keys
+from balancer.bins import binned
+from balancer.errors import InputError
+from services.cell.table import Table
+from services.game.layout import Layout
+from services.mesh_rows import ADDRESS, Rows, places, words
+from services.player_protocol import FRAME
+
+_LONGEST = 0xFFFF
+"""A payload that a WebSocket header of four bytes can announce."""
+_FINAL_BINARY = 0x82
+
+
+class Frames:
+    def __init__(self, layout: Layout, view_radius: float, view_limit: int) -> None:
+        most = (_LONGEST - layout.frame_head.itemsize) // layout.seen.itemsize
+        if view_limit > most:
+            raise InputError(f"a frame of this game holds {most} others; lower --view-limit")
+        self._layout, self._radius, self._limit = layout, float(view_radius), view_limit
+        self._buffer = np.empty(0, np.uint32)
+
+    def build(self, table: Table, viewers: Keys, seen: Rows, clock: int) -> tuple[bytes, bytes]:
+        """(addresses, frames) for some rows of the table, with which `seen` begins."""
+        heads = np.zeros(len(viewers), self._layout.frame_head)
+        heads["kind"], heads["tick"] = FRAME, clock & 0xFFFFFFFF
+        heads["version"] = table.records["version"][viewers]
+        heads["applied"] = table.records["applied"][viewers]
+        heads["durable"] = table.saved["applied"][viewers]
+        for field in self._layout.own.names or ():
+            heads["own"][field] = table.states[field][viewers]
+
+        longest = 4 + heads.itemsize + min(self._limit, len(seen)) * seen.itemsize
+        if len(self._buffer) < len(viewers) * longest // 4:
+            self._buffer = np.empty(len(viewers) * longest // 2, np.uint32)
+        view = places(seen), words(seen), self._radius, self._limit
+        starts, stops = _written(self._buffer, viewers, words(heads), *view)
+
+        addresses = np.empty(len(viewers), ADDRESS)
+        addresses["session"] = table.records["session"][viewers]
+        addresses["slot"], addresses["avatar"] = table.records["slot"][viewers], table.ids[viewers]
+        addresses["start"], addresses["stop"] = starts, stops
+        return addresses.tobytes(), self._buffer[: stops.max() // 4].tobytes()
+
+
+@njit(cache=True, nogil=True)
+def _written(
+    out: Rows, viewers: Keys, heads: Rows, xy: Floats, seen: Rows, radius: float, limit: int
+) -> tuple[Keys, Keys]:
+    """Writes a frame for each viewer, and gives where each starts and stops, in bytes."""
+    bins, order, bin_starts, width = binned(xy, radius)
+    x, y, others = xy[order, 0], xy[order, 1], seen[order]
+    frame_of = np.full(len(xy), -1)
+    frame_of[viewers] = np.arange(len(viewers))
+    starts, stops = np.empty(len(viewers), np.int64), np.empty(len(viewers), np.int64)
+    hits, squares = np.empty(len(xy), np.uint32), np.empty(len(xy), np.float64)
+    at = np.uint64(0)
+    one = np.uint64(1)
+    for me in range(len(xy)):
+        frame, home, count = frame_of[order[me]], bins[order[me]], 0
+        if frame < 0:
+            continue
+        for row in (home - width, home + 0, home + width):
+            for j in range(np.uint32(bin_starts[row - 1]), np.uint32(bin_starts[row + 2])):
+                square = (x[j] - x[me]) ** 2 + (y[j] - y[me]) ** 2
+                hits[np.uint32(count)], squares[np.uint32(count)] = j, square
+                count += (square <= radius * radius) & (j != me)
+        if count > limit:
+            count = _keep_nearest(hits, squares[:count], limit)
+
+        header = np.int64(at)
+        for word in heads[frame]:
+            at += one
+            out[at] = word
+        out[header + 1] |= count << 16
+        for j in hits[:count]:
+            for k in range(np.uint32(others.shape[1])):
+                at += one
+                out[at] = others[j, k]
+        at += one
+        size = 4 * (np.int64(at) - header - 1)
+        if size < 126:
+            out[header], starts[frame] = (_FINAL_BINARY | size << 8) << 16, 4 * header + 2
+        else:
+            out[header] = _FINAL_BINARY | 126 << 8 | (size >> 8) << 16 | (size & 0xFF) << 24
+            starts[frame] = 4 * header
+        stops[frame] = 4 * np.int64(at)
+    return starts, stops
+
+
+@njit(cache=True, nogil=True)
+def _keep_nearest(hits: Rows, squares: Floats, limit: int) -> int:
+    """Moves the `limit` nearest hits to the front, by halving the range of the farthest one's."""
+    nearer, bound, below = -1.0, squares.max(), 0
+    for attempt in range(60):
+        middle, within = 0.0 if attempt == 0 else (nearer + bound) / 2, 0
+        for i in range(len(squares)):
+            within += squares[i] <= middle
+        if within > limit:
+            bound = middle
+        else:
+            nearer, below = middle, within
+        if within == limit or bound == 0:
+            break
+    kept, ties = 0, limit - below
+    for i in range(len(squares)):
+        if squares[i] <= bound and (squares[i] <= nearer or ties > 0):
+            ties -= squares[i] > nearer
+            hits[kept] = hits[i]
+            kept += 1
+    return kept

@@ -1,0 +1,157 @@
+"""Checkpoints, handoffs, logouts and gifts: a cell server's dealings with Redis.
+
+Invariant: an avatar enters the table only from Redis's answer to the latest batch, and leaves it
+only when such an answer says that it has gone. One batch is out at a time, and a batch that has
+run bars all earlier ones. So after a batch with no answer, a `settle` batch makes its fate final.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+
+from balancer.arrays import Keys
+from services.cell.table import Table
+from services.game.layout import Layout
+from services.mesh_rows import Rows, joined, put, taken
+from services.store.avatars import NO_OWNER, Batch, Written
+
+CHECKPOINT_TICKS = 10
+HANDOFFS_A_TICK = 500
+FROZEN_TICKS = 3
+"""How long an avatar waits for its transfer. Then it plays on here, provisionally."""
+
+
+class Ownership:
+    def __init__(
+        self,
+        incarnation: int,
+        generation: str,
+        table: Table,
+        layout: Layout,
+        on_departure: Callable[[Rows], None],
+    ) -> None:
+        self.generation = self.reclaimed = generation
+        self.handoffs: Counter[str] = Counter()
+        self._me, self._table, self._on_departure = incarnation, table, on_departure
+        self._no_gifts = self._gifts = np.zeros(0, layout.gift)
+        self._counter, self._allowance = 0, HANDOFFS_A_TICK
+        self._out: Batch | None = None
+        self._in_doubt: Batch | None = None
+        self._resting = self._checkpoint_due = False
+        self._poll_due = True
+
+    @property
+    def settled(self) -> bool:
+        """Whether Redis is known to hold all that the table does."""
+        return not (self._out or self._in_doubt or len(self._gifts) or self._table.changed().any())
+
+    def tick(self, count: int) -> None:
+        self._resting, self._allowance = False, HANDOFFS_A_TICK
+        # Offset by the incarnation, so that servers do not all write at once.
+        if (count + self._me) % CHECKPOINT_TICKS == 0:
+            self._checkpoint_due = self._poll_due = True
+
+    def flush(self) -> None:
+        """In place of ticks, for a server that is stopping: write all that has changed."""
+        self._resting, self._checkpoint_due = False, True
+
+    def poll(self) -> None:
+        """Redis may hold avatars for this server."""
+        self._poll_due = True
+
+    def post(self, senders: Rows, receivers: Rows, gifts: Rows) -> None:
+        """Keep gifts until they commit with their senders' next write."""
+        new = np.zeros(len(senders), self._gifts.dtype)
+        new["sender"], new["receiver"], new["gift"] = senders, receivers, gifts
+        self._gifts = joined([self._gifts, new])
+        self._table.rows["unsettled"][self._table.find(senders)[0]] = True
+
+    def next_batch(self) -> Batch | None:
+        """The batch to send now, if any. Give `answered` its answer, or None, before the next."""
+        if self._out or self._resting:
+            return None
+        nobody = np.zeros(0, np.int64)
+        if self.generation != self.reclaimed:
+            return self._batch("reclaim", np.arange(len(self._table)), nobody, self._no_gifts)
+        if self._in_doubt:
+            return self._batch("settle", nobody, nobody, self._no_gifts)
+        rows = self._table.rows
+        moves = np.flatnonzero(rows["leaving"])[: self._allowance]
+        due = rows["unsettled"] | (self._checkpoint_due and self._table.changed())
+        if not (self._poll_due or len(moves) or due.any()):
+            return None
+        self._poll_due = self._checkpoint_due = False
+        self._allowance -= len(moves)
+        due[moves], rows["unsettled"] = False, False
+        rows["leaving"][moves], rows["frozen"][moves] = False, FROZEN_TICKS
+        gifts, self._gifts = self._gifts, self._no_gifts
+        return self._batch("write", np.flatnonzero(due), moves, gifts)
+
+    def answered(self, written: Written | None) -> set[int]:
+        """Take in the fate of the batch that is out. Gives the servers that were handed avatars."""
+        batch, self._out = self._out, None
+        assert batch is not None
+        if written is None:
+            self._resting = self._poll_due = True
+            if batch.kind == "write":
+                self._in_doubt = batch
+                self._table.rows["unsettled"][self._table.find(batch.records["id"])[0]] = True
+            return set()
+        if batch.kind == "reclaim":
+            # The gifts of a batch in doubt may have arrived before Redis lost all; they are
+            # dropped rather than doubled. Writing again shows which claims a higher version beat.
+            self.reclaimed, self._in_doubt = batch.generation, None
+            self._table.rows["unsettled"] = self._poll_due = True
+            return set()
+        if self._in_doubt:
+            if written.landed != self._in_doubt.counter:
+                self._gifts = joined([self._in_doubt.gifts, self._gifts])
+            self._in_doubt = None
+        receivers = self._conclude(batch, written) if len(batch.records) else set()
+        if len(written.pending):
+            self._adopt(written.pending)
+        return receivers
+
+    def _batch(
+        self, kind: Literal["write", "settle", "reclaim"], kept: Keys, moves: Keys, gifts: Rows
+    ) -> Batch:
+        self._counter += 1
+        records = taken(self._table.records, np.concatenate([kept, moves]))
+        targets = self._table.rows["target"][moves]
+        self._out = Batch(self.generation, self._me, self._counter, kind, records, targets, gifts)
+        return self._out
+
+    def _conclude(self, batch: Batch, written: Written) -> set[int]:
+        table = self._table
+        rows = table.find(batch.records["id"])[0]
+        put(table.saved, rows, batch.records)
+        moves = rows[len(rows) - len(batch.targets) :]
+        table.rows["frozen"][moves] = 0
+        if not (len(written.moved) or len(written.lost)):
+            return set()
+        moved, lost = table.find(written.moved)[0], table.find(written.lost)[0]
+        targets = batch.targets[np.searchsorted(moves, moved)]
+        handed = moved[targets != NO_OWNER]
+        forced = int(table.rows["forced"][handed].sum())
+        self.handoffs.update(forced=forced, walked=len(handed) - forced)
+        self._on_departure(taken(table.as_ghosts(), np.concatenate([handed, lost])))
+        self._drop(np.concatenate([moved, lost]))
+        return set(targets.tolist()) - {NO_OWNER}
+
+    def _adopt(self, pending: Rows) -> None:
+        rows, held = self._table.find(pending["id"])
+        # One whose transfer was in doubt can come back before this server knows that it left.
+        returned = held.copy()
+        returned[held] = pending["version"][held] > self._table.records["version"][rows[held]]
+        if returned.any():
+            self._drop(rows[returned])
+        if (new := ~held | returned).any():
+            self._table.add(taken(pending, new))
+
+    def _drop(self, rows: Keys) -> None:
+        """What these did provisionally, gifts included, never happened."""
+        if len(self._gifts):
+            self._gifts = taken(self._gifts, ~np.isin(self._gifts["sender"], self._table.ids[rows]))
+        self._table.remove(rows)

@@ -1,0 +1,237 @@
+"""The cell server's process: its logic joined to gateways, peers, Redis and the balancer."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from balancer.arrays import Floats, Keys
+from balancer.load import Load
+from services import rpc
+from services.cell.characters import character_claims
+from services.cell.rehearsal import warm_up
+from services.cell.server import CellServer, Limits
+from services.cell.streams import Streams
+from services.control.client import BalancerClient, Member, fetch_world
+from services.control.messages import Plan
+from services.game.contract import Game
+from services.game.layout import Layout
+from services.links import Links
+from services.metrics import CellMetrics
+from services.player_protocol import TICK
+from services.probes import serve_probes
+from services.runtime import Store, ticks, until_one_ends, warming_up
+from services.settings import Settings, address
+from services.stubs import balancer_pb2 as pb
+from services.stubs.mesh_pb2 import GhostBatch, PlayerBatch
+from services.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 8.0
+_SAVE_SECONDS = 1.5
+"""With the above, under the ten seconds that Docker allows after SIGTERM."""
+_LAST_GHOSTS_SECONDS = 3 * TICK
+
+
+@dataclass(frozen=True)
+class CellOptions:
+    id: str
+    capacity: float
+    port: int
+    metrics_port: int
+    limits: Limits
+    game: type[Game]
+
+
+class CellProcess(Member):
+    def __init__(self, settings: Settings, options: CellOptions) -> None:
+        self._settings, self._options, self._metrics = settings, options, CellMetrics(options.id)
+        self._store = Store(settings, self._metrics.redis_up)
+        self._layout = Layout(options.game)
+        self._streams = Streams(self._layout.sent, self._hear_gateway, self._hear_peer)
+        self._server: CellServer | None = None
+        self._batch_due, self._planned = asyncio.Event(), asyncio.Event()
+        self._drain, self._stop = asyncio.Event(), asyncio.Event()
+        self._tick_seconds: list[float] = []
+        self._playing = True
+
+    async def run(self) -> None:
+        """Serve until SIGTERM, which hands everything over first, or SIGINT, which only saves."""
+        settings, options, loop = self._settings, self._options, asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._drain.set)
+        loop.add_signal_handler(signal.SIGINT, self._stop.set)
+        add = partial(add_MeshServicer_to_server, self._streams)
+        listener, port = await rpc.serve(settings, options.port, "zonemesh.v1.Mesh", add)
+        try:
+            await until_one_ends(partial(self._serve, port), self._leave)
+        finally:
+            await listener.stop(None)
+            await self._store.close()
+
+    def follow(self, plan: Plan) -> None:
+        incarnation = self._client.incarnation
+        if self._server and self._server.incarnation == incarnation:
+            self._server.follow(plan)
+        else:
+            self._server = CellServer(self._game, self._options.limits, incarnation, plan)
+        self._links.follow(plan)
+        self._batch_due.set()
+        self._planned.set()
+
+    def fenced(self) -> None:
+        self._server = None
+        self._metrics.fenced.inc()
+
+    def drain_refused(self, reason: str) -> None:
+        log.warning("stopping without a drain: %s", reason)
+        self._stop.set()
+
+    def load(self) -> tuple[Load, float] | None:
+        seconds, self._tick_seconds = self._tick_seconds, []
+        busy = sum(seconds) / len(seconds) / TICK if seconds else 0.0
+        return (self._server.load(), busy) if self._server else None
+
+    def positions(self) -> tuple[Keys, Floats]:
+        return self._server.positions() if self._server else super().positions()
+
+    def unreachable(self) -> Iterable[str]:
+        return self._links.unreachable
+
+    def reclaimed(self) -> str | None:
+        return self._server.ownership.reclaimed if self._server else None
+
+    def redis_down(self) -> bool:
+        return self._store.down
+
+    async def _serve(self, port: int) -> None:
+        settings, options, metrics = self._settings, self._options, self._metrics
+        probes = await serve_probes(
+            metrics.registry, settings.host, options.metrics_port, lambda: bool(self._server)
+        )
+        self._game = game = options.game(await fetch_world(settings))
+        await self._store.check_game(self._layout.stored)
+        with warming_up():
+            warm_up(game, options.limits)
+        registration = pb.Registration(
+            id=options.id,
+            address=settings.advertised(port),
+            metrics_address=address(settings.advertised_host, probes.sockets[0].getsockname()[1]),
+            capacity=options.capacity,
+        )
+        self._client = client = BalancerClient(settings, game.world, registration, self)
+        self._links = links = Links(settings, "Share", client.report_now)
+        metrics.balancer_up.set_function(lambda: client.connected)
+        metrics.unreachable.set_function(lambda: len(links.unreachable))
+        metrics.avatars.set_function(self._figure(lambda server: len(server.table)))
+        metrics.ghosts.set_function(self._figure(lambda server: len(server.ghosts)))
+        metrics.handoffs_waiting.set_function(
+            self._figure(lambda server: (server.table.rows["overdue"] > 0).sum())
+        )
+        try:
+            await until_one_ends(client.run, self._tick, self._write, self._create_characters)
+        finally:
+            await links.close()
+
+    def _figure(self, of: Callable[[CellServer], float]) -> Callable[[], float]:
+        return lambda: of(self._server) if self._server else 0
+
+    def _hear_gateway(self, gateway: int, batch: PlayerBatch) -> None:
+        if self._server:
+            self._server.hear_gateway(gateway, batch)
+            if batch.attached:
+                self._batch_due.set()
+
+    def _hear_peer(self, batch: GhostBatch) -> None:
+        if self._server:
+            self._server.hear_peer(batch)
+            if batch.handed_over:
+                self._batch_due.set()
+
+    async def _tick(self) -> None:
+        metrics, gateways = self._metrics, self._streams.gateways
+        async for clock in ticks():
+            if not (self._server and self._playing):
+                continue
+            began = time.perf_counter()
+            output = self._server.tick(clock, gateways.keys())
+            for gateway, frames in output.frames.items():
+                gateways[gateway].put(frames)
+            self._links.send(output.ghosts)
+            self._batch_due.set()
+            for to, size in output.sizes.items():
+                metrics.sent_bytes[to].inc(size)
+            seconds = time.perf_counter() - began
+            metrics.tick_seconds.observe(seconds)
+            if seconds > TICK:
+                metrics.overruns.inc()
+            self._tick_seconds = [*self._tick_seconds[-50:], seconds]
+
+    async def _write(self) -> None:
+        while await self._batch_due.wait():
+            self._batch_due.clear()
+            while (server := self._server) and (batch := server.next_batch()):
+                self._links.send(server.hear_store(await self._store.send(batch)))
+                while server.ownership.handoffs:
+                    kind, count = server.ownership.handoffs.popitem()
+                    self._metrics.handoffs[kind].inc(count)
+
+    async def _create_characters(self) -> None:
+        """Once in each generation of Redis's data, makes sure that they all exist."""
+        done = None
+        while await self._planned.wait():
+            self._planned.clear()
+            while (plan := self._client.plan) and plan.generation != done:
+                claims = character_claims(self._game, plan)
+                claimed = await self._store.send(claims) if len(claims.new) else None
+                if not len(claims.new) or (claimed and claimed.heads["id"].all()):
+                    done = plan.generation
+                else:
+                    await asyncio.sleep(0.5)
+
+    async def _leave(self) -> None:
+        await until_one_ends(self._hand_over, self._stop.wait)
+        if server := self._server:
+            self._playing = False
+
+            def saved() -> bool:
+                server.ownership.flush()
+                self._batch_due.set()
+                return server.fenced or server.ownership.settled
+
+            if not await _comes_true(saved, _SAVE_SECONDS):
+                log.warning("stopping with changes that Redis has not confirmed")
+
+    async def _hand_over(self) -> None:
+        await self._drain.wait()
+        if not self._server:
+            return
+
+        def empty() -> bool:
+            server, plan = self._server, self._client.plan
+            if not (server and plan):
+                return True
+            states = {member.incarnation: member.state for member in plan.servers}
+            return states.get(server.incarnation) == pb.SERVER_STATE_DRAINING and server.idle
+
+        self._client.leave()
+        # Again after a pause, for an avatar sent here by someone who had not yet seen the plan.
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while await _comes_true(empty, deadline - time.monotonic()):
+            await asyncio.sleep(_LAST_GHOSTS_SECONDS)
+            if empty():
+                return
+        log.warning("the drain did not finish; the other servers will take over from Redis")
+
+
+async def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not condition():
+                await asyncio.sleep(TICK / 2)
+            return True
+    return False

@@ -1,0 +1,46 @@
+"""A cell server with a made-up crowd and no network: for compiling, and for measuring capacity."""
+
+import numpy as np
+
+from balancer.arrays import Floats
+from services.cell.server import CellServer, Limits, Output
+from services.control.messages import Plan
+from services.game.contract import Game
+from services.game.layout import Layout
+from services.store.avatars import FIRST_PLAYER_ID
+from services.stubs import balancer_pb2 as pb
+from services.stubs.mesh_pb2 import PlayerBatch
+
+_GATEWAY = _ME = 1
+_INPUT_EVERY = 5
+"""Ticks between a player's inputs."""
+
+
+class Rehearsal:
+    def __init__(self, game: Game, limits: Limits, xy: Floats) -> None:
+        self._layout = layout = Layout(type(game))
+        owners = np.zeros(game.world.cells, np.int32)
+        plan = Plan(1, (pb.Server(incarnation=_ME),), owners, "")
+        self.server, self._ticks = CellServer(game, limits, _ME, plan), 0
+        records = np.zeros(len(xy), layout.record)
+        records["id"], records["slot"] = FIRST_PLAYER_ID + np.arange(len(xy)), np.arange(len(xy))
+        records["owner"], records["gateway"], records["version"] = _ME, _GATEWAY, 1
+        records["state"] = game.spawn(xy)
+        self.server.table.add(records)
+
+    def tick(self) -> Output:
+        """A tick in which some players send an input of all zeros."""
+        records = self.server.table.records[self._ticks % _INPUT_EVERY :: _INPUT_EVERY]
+        inputs = np.zeros(len(records), self._layout.input)
+        inputs["avatar"], inputs["number"] = records["id"], records["applied"] + 1
+        self.server.hear_gateway(_GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
+        self._ticks += 1
+        return self.server.tick(self._ticks, [_GATEWAY])
+
+
+def warm_up(game: Game, limits: Limits) -> None:
+    """Runs every kernel once."""
+    rehearsal = Rehearsal(game, limits, np.full((2 * _INPUT_EVERY, 2), np.nan))
+    for _ in range(2):
+        rehearsal.tick()
+        rehearsal.server.load()

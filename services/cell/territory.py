@@ -1,0 +1,99 @@
+"""Who is near whom on the grid: which avatars should leave, and who needs ghosts of the rest."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from balancer.arrays import NOBODY, Bools, Floats, Ints, Keys, Owners
+from balancer.world import World
+from services.control.messages import Plan
+from services.store.avatars import NO_OWNER
+from services.store.sweep import incarnations
+
+_LINGER_TICKS = 10
+"""How long a server is still sent ghosts for cells that it has lost, or has asked about."""
+_LEAD_SECONDS = 1.0
+"""Ghosts are sent so early: time for an overdue avatar's server to ask, and to be answered."""
+
+
+class _Layer(NamedTuple):
+    """Servers that want ghosts around certain cells."""
+
+    indexes: Owners
+    servers: list[int]
+    until: float
+
+
+class Territory:
+    def __init__(self, world: World, speed_limit: float, me: int) -> None:
+        self._world, self._me = world, me
+        self._grid = np.array([*world.origin, world.cell_size], float), world.columns
+        self.margin = min(world.cell_size, world.view_radius) / 15
+        """How far past the border a walker goes before it is handed over."""
+        self._reach = world.view_radius + self.margin + speed_limit * _LEAD_SECONDS
+        self._counts_in = world.cell_of(world.centres)
+        self._plans: list[_Layer] = []
+        self._asked: dict[int, _Layer] = {}
+        self.owners: Ints = np.full(world.cells, NO_OWNER, np.int32)
+        """The incarnation that owns each cell."""
+        self.peers: set[int] = set()
+
+    def follow(self, plan: Plan, tick: int) -> None:
+        servers, indexes = incarnations(plan), plan.owners[self._counts_in]
+        self.owners = servers[indexes]
+        self.peers = set(servers.tolist()) - {self._me, NO_OWNER}
+        self._region = np.where(self.owners == self._me, 0, NOBODY).astype(np.int32)
+        if self._plans:
+            self._plans[-1] = self._plans[-1]._replace(until=tick + _LINGER_TICKS)
+        self._plans = [layer for layer in self._plans if layer.until > tick]
+        self._plans.append(_Layer(indexes, servers[:-1].tolist(), np.inf))
+
+    def asked(self, server: int, cells: Sequence[int], tick: int) -> None:
+        """A server wants ghosts around cells outside its region."""
+        indexes = np.full(self._world.cells, NOBODY, np.int32)
+        indexes[list(cells)] = 0
+        self._asked[server] = _Layer(indexes[self._counts_in], [server], tick + _LINGER_TICKS)
+
+    def abroad(self, xy: Floats, cells: Ints) -> Keys:
+        """The avatars that are more than the margin away from this server's region."""
+        rows = np.flatnonzero(self.owners[cells] != self._me)
+        if len(rows):
+            rows = rows[~_near(xy[rows], self._region, 1, *self._grid, self.margin)[0]]
+        return rows
+
+    def watchers(self, xy: Floats, tick: int) -> dict[int, Bools]:
+        """For each peer that needs any, which of the avatars at `xy` it needs ghosts of."""
+        found: dict[int, Bools] = {}
+        for indexes, servers, _ in self._layers(tick):
+            near = _near(xy, indexes, len(servers), *self._grid, self._reach)
+            for index in np.flatnonzero(near.any(axis=1)).tolist():
+                if (server := servers[index]) in self.peers:
+                    found[server] = found[server] | near[index] if server in found else near[index]
+        return found
+
+    def _layers(self, tick: int) -> Iterator[_Layer]:
+        self._asked = {server: layer for server, layer in self._asked.items() if layer.until > tick}
+        return (layer for layer in (*self._plans, *self._asked.values()) if layer.until > tick)
+
+
+@njit(cache=True, nogil=True)
+def _near(
+    xy: Floats, indexes: Owners, count: int, grid: Floats, columns: int, reach: float
+) -> Bools:
+    """[index, avatar]: whether a cell with that index meets the square of `reach` around it."""
+    near = np.zeros((count, len(xy)), np.bool_)
+    rows = len(indexes) // columns
+
+    def line(value: float, origin: float, lines: int) -> int:
+        return int(min(max((value - origin) / grid[2], 0.0), lines - 1.0))
+
+    for i in range(len(xy)):
+        x, y = xy[i, 0], xy[i, 1]
+        left, right = line(x - reach, grid[0], columns), line(x + reach, grid[0], columns)
+        for row in range(line(y - reach, grid[1], rows), line(y + reach, grid[1], rows) + 1):
+            for cell in range(row * columns + left, row * columns + right + 1):
+                if indexes[cell] >= 0:
+                    near[indexes[cell], i] = True
+    return near

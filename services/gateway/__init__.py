@@ -1,0 +1,1 @@
+"""The gateway. Only `process` and `sockets` touch sockets or clocks."""

@@ -1,0 +1,166 @@
+"""The gateway's process: its logic joined to players, cell servers, Redis and the balancer."""
+
+import asyncio
+import logging
+import resource
+import secrets
+import signal
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from picows import ws_create_server
+
+from services.control.client import BalancerClient, Member, fetch_world
+from services.control.messages import Plan
+from services.game.contract import Game
+from services.game.layout import Layout
+from services.gateway.gateway import Gateway
+from services.gateway.sockets import Listener, Sockets
+from services.links import Links
+from services.metrics import GatewayMetrics
+from services.player_protocol import MAX_MESSAGE, Refusal
+from services.probes import serve_probes
+from services.runtime import Store, ticks, until_one_ends, warming_up
+from services.settings import Settings, address, listening_socket
+from services.stubs import balancer_pb2 as pb
+from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+
+log = logging.getLogger(__name__)
+
+_EARLY = 0.015
+"""Seconds before the cell servers' tick at which inputs are sent on."""
+_SPARE_FILES = 1024
+_DISCONNECTS = {
+    "left": "left",
+    Refusal.RESUME.name: "left",
+    Refusal.UNKNOWN_TOKEN.name: "left",
+    Refusal.REPLACED.name: "replaced",
+    Refusal.TOO_SLOW.name: "too_slow",
+}
+
+
+@dataclass(frozen=True)
+class GatewayOptions:
+    id: str
+    port: int
+    metrics_port: int
+    public_url: str
+    max_players: int
+    game: type[Game]
+
+
+class GatewayProcess(Member):
+    def __init__(self, settings: Settings, options: GatewayOptions) -> None:
+        self._settings, self._options, self._metrics = settings, options, GatewayMetrics()
+        self._store = Store(settings, self._metrics.redis_up)
+        self._claims_due, self._ready = asyncio.Event(), False
+
+    async def run(self) -> None:
+        """Serve until SIGTERM or SIGINT."""
+        stopping = asyncio.Event()
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(stop, stopping.set)
+        await until_one_ends(self._serve, stopping.wait)
+
+    def follow(self, plan: Plan) -> None:
+        self._gateway.plan, self._ready = plan, True
+        self._links.follow(plan)
+        for server in plan.servers:
+            self._links.open(server.incarnation)
+
+    def unreachable(self) -> Iterable[str]:
+        return self._links.unreachable
+
+    def redis_down(self) -> bool:
+        return self._store.down
+
+    async def _serve(self) -> None:
+        settings, options, metrics = self._settings, self._options, self._metrics
+        listening = listening_socket(settings.host, options.port)
+        probes = await serve_probes(
+            metrics.registry, settings.host, options.metrics_port, lambda: self._ready
+        )
+        game, layout = options.game(await fetch_world(settings)), Layout(options.game)
+        await self._store.check_game(layout.stored)
+        limit = _players_that_fit(options.max_players)
+        self._gateway = gateway = Gateway(game, limit)
+        self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
+        with warming_up():
+            game.spawn(np.full((1, 2), np.nan))
+            self._forward(FrameBatch())
+
+        own_address = settings.advertised(listening.getsockname()[1])
+        registration = pb.Registration(
+            role=pb.ROLE_GATEWAY,
+            id=options.id,
+            address=options.public_url or f"{'wss' if settings.tls else 'ws'}://{own_address}",
+            metrics_address=address(settings.advertised_host, probes.sockets[0].getsockname()[1]),
+        )
+        client = BalancerClient(settings, game.world, registration, self)
+        greeting = PlayerBatch(gateway=1 + secrets.randbelow(2**32 - 1), game=layout.sent)
+        self._links = Links(settings, "Play", client.report_now, self._forward, greeting)
+        metrics.player_limit.set(limit)
+        metrics.players.set_function(lambda: len(gateway.players))
+        metrics.balancer_up.set_function(lambda: client.connected)
+        metrics.unreachable.set_function(lambda: len(self._links.unreachable))
+        server = await ws_create_server(
+            lambda _: Listener(self._sockets),
+            sock=listening,
+            backlog=4096,
+            ssl=settings.tls and settings.tls.server_context(),
+            enable_auto_pong=False,
+            max_frame_size=MAX_MESSAGE,
+            read_buffer_init_size=2048,
+        )
+        log.info("gateway %s takes players at %s", options.id, registration.address)
+        try:
+            await until_one_ends(client.run, self._tick, self._claim)
+        finally:
+            server.close()
+            for player in list(gateway.players.values()):
+                gateway.refuse(player, Refusal.RESUME, "this gateway is stopping")
+            await self._links.close()
+            await self._store.close()
+
+    def _forward(self, batch: FrameBatch) -> None:
+        frames = batch.frames
+        addresses = self._gateway.hear_server(batch, frames)
+        self._metrics.sent_bytes["players"].inc(self._sockets.send(addresses, frames))
+        self._metrics.frames.inc(len(addresses))
+
+    async def _tick(self) -> None:
+        async for _ in ticks(_EARLY):
+            self._gateway.tick()
+            self._links.send(self._gateway.batches())
+            self._claims_due.set()
+            self._report()
+
+    async def _claim(self) -> None:
+        while await self._claims_due.wait():
+            self._claims_due.clear()
+            while claims := self._gateway.next_claims():
+                self._gateway.hear_store(await self._store.send(claims))
+                self._links.send(self._gateway.batches())
+
+    def _report(self) -> None:
+        metrics, counts = self._metrics, self._gateway.counts
+        for event, count in counts.items():
+            if event == "inputs":
+                metrics.inputs.inc(count)
+            elif event in metrics.joins:
+                metrics.joins[event].inc(count)
+            else:
+                metrics.disconnects[_DISCONNECTS.get(event, "bad_input")].inc(count)
+        counts.clear()
+
+
+def _players_that_fit(wanted: int) -> int:
+    """Raises the limit on open files as far as is needed and allowed."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = wanted + _SPARE_FILES
+    if hard != resource.RLIM_INFINITY and hard < files:
+        files, wanted = hard, min(wanted, max(hard - _SPARE_FILES, hard // 2))
+        log.warning("the limit of %d open files leaves room for %d players", hard, wanted)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, files), hard))
+    return wanted
