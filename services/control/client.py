@@ -16,7 +16,8 @@ from balancer.errors import InputError
 from balancer.load import Load
 from balancer.world import World
 from services import rpc
-from services.control.messages import Plan, load_message, world_message, world_of
+from services.control.messages import Plan, world_message, world_of
+from services.control.shares import load_message
 from services.settings import Settings
 from services.stubs import balancer_pb2 as pb
 from services.stubs.balancer_pb2_grpc import BalancerStub
@@ -58,6 +59,10 @@ class Member:
     def reclaimed(self) -> str | None:
         """The generation of Redis's data that holds all own avatars, or None if none are held."""
         return None
+
+    def redis_down(self) -> bool:
+        """Whether the last call to Redis failed."""
+        return False
 
 
 async def fetch_world(settings: Settings) -> World:
@@ -197,14 +202,14 @@ class BalancerClient:
             return  # The stream is over, and the listener learns why.
 
     def _status(self, with_load: bool) -> pb.Status:
-        reclaimed = self._member.reclaimed()
         measured = self._member.load() if with_load and self.plan else None
         return pb.Status(
             epoch=self.plan.epoch if self.plan else 0,
             load=measured and load_message(*measured),
             leaving=self._leaving,
             unreachable=self._member.unreachable(),
-            generation=reclaimed,
+            generation=self._member.reclaimed(),
+            redis_down=self._member.redis_down(),
         )
 
     def _pulse_while_stalled(self, ended: threading.Event) -> None:

@@ -1,18 +1,12 @@
-"""Between the balancer's protocol messages and the arrays that the code works on."""
+"""Plans and worlds, between the balancer's protocol messages and arrays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.arrays import Floats, Ints, Owners
-from balancer.errors import InputError
-from balancer.load import Load
-from balancer.pairs import CellPairs
+from balancer.arrays import Owners
 from balancer.world import World
 from services.stubs import balancer_pb2 as pb
-
-_LARGEST_VALUE = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,80 +54,3 @@ def world_of(message: pb.World) -> World:
     origin = message.origin_x, message.origin_y
     grid = message.columns, message.rows, message.cell_size, message.view_radius
     return World(*grid, origin, ground)
-
-
-def load_message(load: Load, busy: float = 0.0) -> pb.Load:
-    cells = np.flatnonzero(load.heads)
-    return pb.Load(
-        cells=cells.tolist(),
-        weights=load.weights[cells].tolist(),
-        heads=load.heads[cells].tolist(),
-        pairs=load.pairs,
-        links=_pairs_message(load.links),
-        flows=_pairs_message(load.flows),
-        busy=busy,
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Share:
-    """One server's part of the load, as short lists: it covers little of a large world."""
-
-    cells: Ints
-    weights: Floats
-    heads: Floats
-    pairs: float
-    links: tuple[Ints, Ints, Floats]
-    flows: tuple[Ints, Ints, Floats]
-    busy: float
-
-    @staticmethod
-    def of(message: pb.Load, cell_count: int) -> "Share":
-        """The checked content of a report, which any program may have written."""
-
-        def cells(listed: Sequence[int]) -> Ints:
-            found = np.array(listed, np.int64)
-            if found.max(initial=0) >= cell_count:
-                raise InputError(f"a load names cell {found.max()}; the world has {cell_count}")
-            return found.astype(np.int32)
-
-        def table(pairs: pb.CellPairs) -> tuple[Ints, Ints, Floats]:
-            _check_lengths(pairs.first, pairs.second, pairs.values)
-            return cells(pairs.first), cells(pairs.second), _amounts(pairs.values)
-
-        _check_lengths(message.cells, message.weights, message.heads)
-        pairs, busy = _amounts([message.pairs, message.busy]).tolist()
-        by_cell = cells(message.cells), _amounts(message.weights), _amounts(message.heads)
-        return Share(*by_cell, pairs, table(message.links), table(message.flows), busy)
-
-
-def total_load(shares: Sequence[Share], cell_count: int) -> Load:
-    if not shares:
-        return Load.empty(cell_count)
-    cells = np.concatenate([share.cells for share in shares])
-    weights, heads = np.zeros((2, cell_count))
-    np.add.at(weights, cells, np.concatenate([share.weights for share in shares]))
-    np.add.at(heads, cells, np.concatenate([share.heads for share in shares]))
-    one, other, values = map(np.concatenate, zip(*(share.links for share in shares), strict=True))
-    links = CellPairs.summed(np.minimum(one, other), np.maximum(one, other), values)
-    moves = map(np.concatenate, zip(*(share.flows for share in shares), strict=True))
-    pairs = max(sum(share.pairs for share in shares), float(values.sum()))
-    return Load(weights, heads, pairs, links, CellPairs.summed(*moves))
-
-
-def _pairs_message(pairs: CellPairs) -> pb.CellPairs:
-    return pb.CellPairs(
-        first=pairs.first.tolist(), second=pairs.second.tolist(), values=pairs.values.tolist()
-    )
-
-
-def _check_lengths(*lists: Sequence[float]) -> None:
-    if len({len(listed) for listed in lists}) > 1:
-        raise InputError("a load has lists of different lengths")
-
-
-def _amounts(listed: Sequence[float]) -> Floats:
-    amounts = np.array(listed, np.float64)
-    if not 0 <= amounts.min(initial=0) <= amounts.max(initial=0) < _LARGEST_VALUE:
-        raise InputError("a load has a number that is negative or not finite")
-    return amounts

@@ -84,21 +84,23 @@ class Registration(_message.Message):
     def __init__(self, role: _Optional[_Union[Role, str]] = ..., id: _Optional[str] = ..., address: _Optional[str] = ..., metrics_address: _Optional[str] = ..., capacity: _Optional[float] = ..., incarnation: _Optional[int] = ..., epoch: _Optional[int] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("epoch", "load", "leaving", "unreachable", "generation")
+    __slots__ = ("epoch", "load", "leaving", "unreachable", "generation", "redis_down")
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     LOAD_FIELD_NUMBER: _ClassVar[int]
     LEAVING_FIELD_NUMBER: _ClassVar[int]
     UNREACHABLE_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
+    REDIS_DOWN_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     load: Load
     leaving: bool
     unreachable: _containers.RepeatedScalarFieldContainer[str]
     generation: str
-    def __init__(self, epoch: _Optional[int] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., leaving: _Optional[bool] = ..., unreachable: _Optional[_Iterable[str]] = ..., generation: _Optional[str] = ...) -> None: ...
+    redis_down: bool
+    def __init__(self, epoch: _Optional[int] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., leaving: _Optional[bool] = ..., unreachable: _Optional[_Iterable[str]] = ..., generation: _Optional[str] = ..., redis_down: _Optional[bool] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy")
+    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy", "outlook")
     CELLS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     HEADS_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +108,7 @@ class Load(_message.Message):
     LINKS_FIELD_NUMBER: _ClassVar[int]
     FLOWS_FIELD_NUMBER: _ClassVar[int]
     BUSY_FIELD_NUMBER: _ClassVar[int]
+    OUTLOOK_FIELD_NUMBER: _ClassVar[int]
     cells: _containers.RepeatedScalarFieldContainer[int]
     weights: _containers.RepeatedScalarFieldContainer[float]
     heads: _containers.RepeatedScalarFieldContainer[float]
@@ -113,7 +116,18 @@ class Load(_message.Message):
     links: CellPairs
     flows: CellPairs
     busy: float
-    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ...) -> None: ...
+    outlook: Outlook
+    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ..., outlook: _Optional[_Union[Outlook, _Mapping]] = ...) -> None: ...
+
+class Outlook(_message.Message):
+    __slots__ = ("soon", "later_cells", "later_heads")
+    SOON_FIELD_NUMBER: _ClassVar[int]
+    LATER_CELLS_FIELD_NUMBER: _ClassVar[int]
+    LATER_HEADS_FIELD_NUMBER: _ClassVar[int]
+    soon: Load
+    later_cells: _containers.RepeatedScalarFieldContainer[int]
+    later_heads: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, soon: _Optional[_Union[Load, _Mapping]] = ..., later_cells: _Optional[_Iterable[int]] = ..., later_heads: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class CellPairs(_message.Message):
     __slots__ = ("first", "second", "values")

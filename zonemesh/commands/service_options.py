@@ -16,10 +16,13 @@ PORT = click.IntRange(0, 65535)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
+def variable_of(name: str) -> str:
+    return "ZONEMESH_" + name.removeprefix("--").replace("-", "_").upper()
+
+
 def setting(flag: str, *names: str, **details: Any) -> Callable[[Any], Any]:
     """An option `--some-name` that the variable ZONEMESH_SOME_NAME sets too."""
-    variable = "ZONEMESH_" + flag.removeprefix("--").replace("-", "_").upper()
-    return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
+    return click.option(flag, *names, envvar=variable_of(flag), show_envvar=True, **details)
 
 
 data_option = setting(

@@ -1,0 +1,82 @@
+"""What every route works with, and how a request that cannot be met is answered."""
+
+import asyncio
+import json
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, HTTPException, Request, Response
+from fastapi.security import HTTPBearer
+
+from balancer.arrays import Owners
+from services.control.api.models import Problem
+from services.control.election import Election
+from services.control.leader import Question
+from services.control.term import Term, UnavailableError
+from services.control.worker import Worker
+from services.credentials import authorises
+
+NO_TOKEN = "this needs the header 'Authorization: Bearer TOKEN', with the balancer's token"
+
+
+class Proposal(NamedTuple):
+    asked: Question
+    owners: Owners
+    strategy: str
+    seconds: float
+
+
+@dataclass
+class Desk:
+    election: Election
+    token: str = field(repr=False)
+    worker: Worker
+    """For operators' plans, so that none holds up the cluster's own."""
+    previews: OrderedDict[str, Proposal] = field(default_factory=OrderedDict)
+    choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while the strategy or a policy changes, so that the two always fit."""
+
+    def last_term(self) -> Term:
+        """For reading: without Redis, what was last known is better than nothing."""
+        if self.election.term is None:
+            raise UnavailableError("there is no leader yet: it is starting, or waiting for Redis")
+        return self.election.term
+
+
+async def _desk(request: Request) -> Desk:
+    return request.app.state.desk
+
+
+AtDesk = Annotated[Desk, Depends(_desk)]
+_SCHEME = HTTPBearer(
+    auto_error=False, description="ZONEMESH_TOKEN, or the file `token` in the data folder."
+)
+
+
+async def _require_token(request: Request, _: Annotated[object, Depends(_SCHEME)]) -> None:
+    if not authorises(request.headers.get("authorization", ""), request.app.state.desk.token):
+        raise HTTPException(401, NO_TOKEN)
+
+
+WITH_TOKEN = [Depends(_require_token)]
+_MEANINGS = {
+    400: "The body cannot be read.",
+    401: "The token is wrong or missing.",
+    404: "There is no such thing.",
+    409: "The cluster's present state does not allow it.",
+    413: "The body is too large.",
+    422: "The request is wrong, or the strategy fails on it.",
+    503: "There is no leader that can reach Redis.",
+}
+
+
+def problems(*codes: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's documentation."""
+    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in codes}
+
+
+def problem(code: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    hints = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(code, {})
+    body = json.dumps({"detail": detail[:1000]})
+    return Response(body, code, {**hints, **(headers or {})}, "application/json")

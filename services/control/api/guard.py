@@ -1,0 +1,79 @@
+"""What every request must pass before any route sees it."""
+
+import ipaddress
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from services.control.api.context import NO_TOKEN, problem
+from services.credentials import authorises
+
+BODY_LIMIT = 16 << 20
+_TOO_LARGE = f"a body is at most {BODY_LIMIT >> 20} MB"
+_PROBES = "/metrics", "/healthz", "/readyz", "/v1/targets"
+_HEADERS = [
+    (b"cache-control", b"no-cache"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"x-frame-options", b"DENY"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str, allowed_hosts: Collection[str]) -> None:
+        self._app, self._token = app, token
+        self._allowed = {host.strip().lower() for host in allowed_hosts if host.strip()}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := self._refusal(scope, Headers(scope=scope)):
+            return await problem(*refusal)(scope, receive, send)
+        if scope["method"] in ("POST", "PUT") and not scope["path"].startswith("/v1/policies/"):
+            # `curl -d` calls its JSON a form. No route takes anything else.
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
+        received = 0
+
+        async def receive_up_to_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > BODY_LIMIT:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        return await self._app(scope, receive_up_to_limit, send_with_headers)
+
+    def _refusal(self, scope: Scope, headers: Headers) -> tuple[int, str] | None:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        same_origin = origin is None or origin.partition("://")[2].lower() == host.lower()
+        if not same_origin and _name_in(origin or "") not in self._allowed:
+            return 403, "a page from another origin cannot use this API"
+        has_token = authorises(headers.get("authorization", ""), self._token)
+        if not (has_token or scope["path"] in _PROBES or self._is_own(_name_in(f"//{host}"))):
+            return 403, f"{host!r} is not among this balancer's names; add it to --allowed-hosts"
+        if not has_token and scope["method"] not in ("GET", "HEAD"):
+            return 401, NO_TOKEN
+        length = headers.get("content-length", "")
+        return (413, _TOO_LARGE) if length.isdecimal() and int(length) > BODY_LIMIT else None
+
+    def _is_own(self, name: str) -> bool:
+        """Another site can point its own name at this address, but not an IP or a dotless name."""
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            return "." not in name or name in self._allowed
+        return True
+
+
+def _name_in(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""

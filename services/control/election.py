@@ -1,0 +1,129 @@
+"""Taking turns as leader: one balancer holds the lease, and the others stand by."""
+
+import asyncio
+import json
+import logging
+import secrets
+import time
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
+
+from redis.exceptions import AuthenticationError
+
+from balancer.errors import InputError
+from services.control.ledger import check_world, open_ledger
+from services.control.term import Office, Term, UnavailableError
+from services.store.cluster import ClusterStore, DeposedError
+from services.store.connection import STORE_ERRORS
+
+log = logging.getLogger(__name__)
+
+_POLL = 0.4
+_HEAD_START = 3.0
+"""Seconds for which a standby leaves an empty Redis to the leader, which remembers the plan."""
+_PRESENCE = 5
+
+
+class Addresses(NamedTuple):
+    grpc: str
+    rest: str
+
+
+class Election:
+    def __init__(self, office: Office, store: ClusterStore, own: Addresses) -> None:
+        self.office, self.own = office, own
+        self.term: Term | None = None
+        """The present term, or the last one until another balancer leads."""
+        self.other: Addresses | None = None
+        """The leader, if it is another balancer."""
+        self.balancers = [own.rest]
+        self.changed = asyncio.Event()
+        """Set, and replaced, whenever the leader changes."""
+        self._store = store
+        self._other_seen = -_HEAD_START
+        self._has_read = False
+        self._redis_up = True
+
+    def leading(self) -> Term:
+        if self.term is None or self.term.over:
+            raise UnavailableError("there is no leader that can reach Redis; try again")
+        return self.term
+
+    @property
+    def is_leading(self) -> bool:
+        return self.term is not None and not self.term.over
+
+    async def run(self) -> NoReturn:
+        self.office.metrics.set_leading(False)
+        presence = asyncio.create_task(self._be_present())
+        try:
+            while True:
+                try:
+                    await self._stand()
+                except DeposedError as error:
+                    log.warning("no longer leading: %s", error)
+                    continue
+                except STORE_ERRORS as error:
+                    if isinstance(error, AuthenticationError) and not self._has_read:
+                        raise InputError("Redis refuses the cluster's secret") from None
+                    self._note_redis(error)
+                await asyncio.sleep(_POLL)
+        finally:
+            presence.cancel()
+
+    async def resign(self) -> None:
+        """Let a standby take over without waiting for the lease to run out."""
+        with suppress(*STORE_ERRORS, DeposedError):
+            async with asyncio.timeout(1):
+                await self._store.release()
+
+    async def _stand(self) -> None:
+        office = self.office
+        if not self._has_read:
+            if stored := await self._store.read():
+                check_world(stored, office.world)
+            self._has_read = True
+        lease = json.dumps([*self.own, secrets.token_hex(8)])
+        holder = await self._store.claim(lease, time.monotonic() - self._other_seen > _HEAD_START)
+        self._note_redis(None)
+        if holder == lease:
+            await self._lead()
+        elif holder and (other := Addresses(*json.loads(holder)[:2])) != self.own:
+            self._other_seen = time.monotonic()
+            if other != self.other:
+                log.info("standing by for the leader at %s", other.grpc)
+                self._set(None, other)
+
+    async def _lead(self) -> None:
+        office, remembered = self.office, self.term and self.term.ledger
+        ledger = await open_ledger(self._store, office.world, office.repertoire.opening, remembered)
+        if remembered and remembered.plan.generation != ledger.plan.generation:
+            log.warning("Redis came back empty; the cell servers will write their avatars back")
+            office.metrics.redis_resets.inc()
+        term = Term(office, ledger)
+        self._set(term, None)
+        log.info("leading from epoch %d with %s", ledger.plan.epoch, ledger.choice.name)
+        office.metrics.set_leading(True)
+        try:
+            await term.run()
+        finally:
+            office.metrics.set_leading(False)
+
+    def _set(self, term: Term | None, other: Addresses | None) -> None:
+        self.term, self.other = term, other
+        self.changed.set()
+        self.changed = asyncio.Event()
+
+    def _note_redis(self, error: Exception | None) -> None:
+        if error and self._redis_up:
+            log.warning("waiting for Redis: %s", str(error) or "it does not answer")
+        if error and self.other:
+            self._other_seen = time.monotonic()
+        self._redis_up = error is None
+        self.office.metrics.redis_up.set(self._redis_up)
+
+    async def _be_present(self) -> None:
+        while True:
+            with suppress(*STORE_ERRORS):
+                self.balancers = await self._store.present(self.own.rest, 3 * _PRESENCE)
+            await asyncio.sleep(_PRESENCE)

@@ -1,0 +1,181 @@
+"""The leader's knowledge as operators see it."""
+
+import time
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from balancer.arrays import Ints
+from balancer.planning import oversized_cells
+from balancer.scores import by_server, cross, fragment_cells
+from balancer.snapshot import Snapshot
+from services.control.api import models
+from services.control.leader import Leader
+from services.control.messages import Plan
+from services.control.seat import Seat
+from services.metrics import BalancerMetrics, ServerFigures
+from services.stubs import balancer_pb2 as pb
+
+_LISTED_CELLS = 20
+
+
+class _Shape:
+    """What follows from a plan alone."""
+
+    def __init__(self, plan: Plan, seen: Snapshot) -> None:
+        self.plan = plan
+        self.fragments: Ints = np.flatnonzero(fragment_cells(seen.world, plan.owners)).astype(
+            np.int32
+        )
+        count = len(plan.servers) + 1
+        self.cells_by_server = np.bincount(plan.owners + 1, minlength=count)[1:]
+        self.fragments_by_server = np.bincount(plan.owners[self.fragments] + 1, minlength=count)[1:]
+
+    @cached_property
+    def json(self) -> str:
+        return models.Plan(
+            epoch=self.plan.epoch,
+            servers=[server.id for server in self.plan.servers],
+            owners=self.plan.owners.tolist(),
+            fragment_cells=self.fragments.tolist(),
+        ).model_dump_json()
+
+
+class _Standing:
+    """What follows from a plan and a load. Figures use the capacities that servers stated."""
+
+    def __init__(self, shape: _Shape, seen: Snapshot) -> None:
+        self.shape, self.seen = shape, seen
+        plan, load = shape.plan, seen.latest
+        self.loads = by_server(load.weights, plan.owners, len(plan.servers))
+        self.figures: dict[str, Any] = {
+            "epoch": plan.epoch,
+            "avatars": round(load.heads.sum()),
+            "peak": 1.0,
+            "cross": cross(load, plan.owners),
+            "fragments": len(shape.fragments),
+            "max_utilisation": 0.0,
+        }
+        self.oversized: list[int] = []
+        if plan.servers:
+            # A server that takes no cells adds nothing to what the fleet can carry.
+            usable = [s.capacity * (s.state == pb.SERVER_STATE_ACTIVE) for s in plan.servers]
+            snapshot = replace(seen, capacities=np.maximum(usable, 1e-300), owners=plan.owners)
+            self.figures["peak"] = snapshot.peak
+            self.figures["max_utilisation"] = float(snapshot.utilisations.max())
+            self.oversized = oversized_cells(snapshot)
+
+    @cached_property
+    def json(self) -> str:
+        load = self.seen.latest
+        cells = models.CellLoads(weights=load.weights.tolist(), heads=load.heads.tolist())
+        return cells.model_dump_json()
+
+
+class Overview:
+    """Works figures out when they are first asked for, and once for each plan and load."""
+
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        self._last = _Standing(_Shape(leader.plan, leader.seen), leader.seen)
+
+    def plan_json(self) -> str:
+        return self._standing().shape.json
+
+    def load_json(self) -> str:
+        return self._standing().json
+
+    def moment(self, strategy: str) -> models.Moment:
+        return models.Moment(time=time.time(), strategy=strategy, **self._standing().figures)
+
+    def gateways(self) -> list[Seat]:
+        return [seat for seat in self._leader.fleet.gateways if self._is_live(seat)]
+
+    def status(self, strategy: str, leader: str, troubles: list[str]) -> models.Status:
+        standing, seats = self._standing(), self._leader.fleet.in_order()
+        live = [seat for seat in seats if self._is_live(seat)]
+        notices = [*troubles, *self._notices(standing, seats)]
+        all_there = len(live) == len(seats) == len(standing.shape.plan.servers) > 0
+        return models.Status(
+            ready=all_there and not self._leader.reclaiming,
+            servers=len(live),
+            gateways=len(self.gateways()),
+            strategy=strategy,
+            leader=leader,
+            oversized_cells=standing.oversized[:_LISTED_CELLS],
+            notices=notices,
+            **standing.figures,
+        )
+
+    def servers(self) -> list[models.Server]:
+        standing = self._standing()
+        shape, seats = standing.shape, self._leader.fleet.servers
+        columns = standing.loads, shape.cells_by_server, shape.fragments_by_server
+        rows = zip(shape.plan.servers, *(column.tolist() for column in columns), strict=True)
+        return [
+            models.Server(
+                id=seat.id,
+                state=self._state(seat),
+                address=seat.address,
+                capacity=seat.capacity,
+                effective_capacity=seat.effective_capacity,
+                load=load,
+                utilisation=load / seat.capacity,
+                busy=seat.share.busy if seat.share else 0.0,
+                avatars=seat.avatars,
+                cells=cells,
+                fragments=fragments,
+            )
+            for server, load, cells, fragments in rows
+            if (seat := seats.get(server.id))
+        ]
+
+    def export(self, metrics: BalancerMetrics) -> None:
+        standing = self._standing()
+        for name in ("epoch", "avatars", "peak", "cross", "fragments"):
+            getattr(metrics, name).set(standing.figures[name])
+        metrics.oversized_cells.set(len(standing.oversized))
+        metrics.set_servers(
+            ServerFigures(*(getattr(server, name) for name in ServerFigures._fields))
+            for server in self.servers()
+        )
+
+    def _standing(self) -> _Standing:
+        plan, seen, shape = self._leader.plan, self._leader.seen, self._last.shape
+        if shape.plan is not plan or self._last.seen is not seen:
+            self._last = _Standing(shape if shape.plan is plan else _Shape(plan, seen), seen)
+        return self._last
+
+    def _is_live(self, seat: Seat) -> bool:
+        return seat.attending and self._leader.fleet.liveness.is_heard(seat, time.monotonic())
+
+    def _state(self, seat: Seat) -> Any:
+        if seat.state == pb.SERVER_STATE_DRAINING:
+            return "drained" if seat.is_drained else "draining"
+        return "active" if seat.active and self._is_live(seat) else "unreachable"
+
+    def _notices(self, standing: _Standing, seats: list[Seat]) -> list[str]:
+        notices = []
+        if not seats:
+            notices.append("No cell server has registered yet.")
+        elif absent := [seat.id for seat in seats if not self._is_live(seat)]:
+            notices.append(f"Waiting to hear from {', '.join(absent)}.")
+        elif self._leader.reclaiming:
+            notices.append("Redis's data is new, so joins wait until every server has reported.")
+        if standing.oversized:
+            cell, others = standing.oversized[0], len(standing.oversized) - 1
+            notices.append(
+                f"Cell {cell} alone exceeds the largest server, with a weight of "
+                f"{standing.seen.latest.weights[cell]:.0f}"
+                + (f", and {others} more likewise" if others else "")
+                + ". No plan can split a cell: smaller cells would help."
+            )
+        notices += [
+            f"{seat.id} overran its ticks, so plans count on {seat.effective_capacity:.0f} "
+            f"of its capacity of {seat.capacity:g}."
+            for seat in seats
+            if seat.effective_capacity < seat.capacity
+        ]
+        return notices

@@ -1,0 +1,98 @@
+"""The balancer process: its ports, its election, and how it starts and stops."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+from collections.abc import Collection, Iterator
+from functools import partial
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from services import rpc
+from services.control.api.app import create_app
+from services.control.api.context import Desk
+from services.control.election import Addresses, Election
+from services.control.leader import rehearse
+from services.control.servicer import Servicer
+from services.control.term import Office
+from services.control.worker import Worker
+from services.settings import Settings, address, listening_socket
+from services.store.cluster import ClusterStore
+from services.store.connection import connect
+from services.stubs.balancer_pb2_grpc import add_BalancerServicer_to_server
+
+log = logging.getLogger(__name__)
+
+
+class _WebServer(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The balancer handles signals itself, as it has a lease to give up."""
+        yield
+
+
+async def run_balancer(
+    settings: Settings,
+    office: Office,
+    token: str,
+    port: int,
+    grpc_port: int,
+    allowed_hosts: Collection[str],
+) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    store, servicer = ClusterStore(connect(settings)), Servicer(office.world)
+    web_socket = listening_socket(settings.host, port)
+    add = partial(add_BalancerServicer_to_server, servicer)
+    grpc_server, grpc_port = await rpc.serve(settings, grpc_port, "zonemesh.v1.Balancer", add)
+    own = Addresses(settings.advertised(grpc_port), _url(settings, web_socket))
+    election = servicer.election = Election(office, store, own)
+    desk = Desk(election, token, Worker(office.tuning.plan_limit))
+    app = create_app(desk, settings.tls, [*allowed_hosts, settings.advertised_host])
+    web_server = _web_server(app, settings)
+    serving = asyncio.create_task(web_server.serve([web_socket]))
+    log.info("the REST API is at %s, and gRPC at %s", own.rest, own.grpc)
+
+    standing = asyncio.create_task(_stand(election))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, standing.cancel)
+    try:
+        with contextlib.suppress(asyncio.CancelledError):
+            await standing
+    finally:
+        web_server.should_exit = True
+        await asyncio.gather(election.resign(), office.worker.close(), desk.worker.close())
+        await asyncio.gather(grpc_server.stop(0.2), serving, store.redis.aclose())
+
+
+async def _stand(election: Election) -> None:
+    # A death must be met at once, so nothing may be left to compile by the time one leads.
+    await asyncio.to_thread(rehearse, election.office.world)
+    # Else each full collection walks every library's objects, and requests wait for it.
+    gc.freeze()
+    await election.run()
+
+
+def _url(settings: Settings, listening: socket.socket) -> str:
+    where = address(settings.advertised_host, listening.getsockname()[1])
+    return f"{'https' if settings.tls else 'http'}://{where}"
+
+
+def _web_server(app: ASGIApp, settings: Settings) -> _WebServer:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=30,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.tls and settings.tls.cert,
+        ssl_keyfile=settings.tls and settings.tls.key,
+    )
+    return _WebServer(config)

@@ -1,0 +1,81 @@
+"""The balancer's side of `balancer.proto`."""
+
+import asyncio
+import time
+from typing import Any
+
+import grpc
+
+from balancer.errors import InputError
+from balancer.world import World
+from services.control.audience import Line
+from services.control.election import Election
+from services.control.fleet import ConflictError, FencedError
+from services.control.messages import world_message
+from services.control.term import Term
+from services.stubs import balancer_pb2 as pb
+from services.stubs.balancer_pb2_grpc import BalancerServicer
+
+
+class Servicer(BalancerServicer):
+    def __init__(self, world: World) -> None:
+        self.election: Election | None = None
+        """Set once the ports are known, which it needs."""
+        self._world, self._cells = world_message(world), world.cells
+
+    async def GetWorld(self, request: pb.WorldRequest, context: Any) -> pb.World:
+        return self._world
+
+    async def Pulse(self, request: pb.PulseRequest, context: Any) -> pb.PulseReply:
+        if self.election and self.election.term:
+            for seat in self.election.term.leader.fleet.servers.values():
+                if seat.incarnation == request.incarnation:
+                    seat.heard = time.monotonic()
+        return pb.PulseReply()
+
+    async def Attend(self, reports: Any, context: Any) -> None:
+        first, election = await context.read(), self.election
+        if first is grpc.aio.EOF or not first.HasField("registration"):
+            return await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "register first")
+        if election and election.other:
+            return await context.write(pb.Notice(leader=election.other.grpc))
+        if not (election and election.is_leading):
+            return await context.abort(grpc.StatusCode.UNAVAILABLE, "there is no leader yet")
+        try:
+            return await self._serve(election.leading(), first.registration, context)
+        except FencedError as error:
+            return await context.write(pb.Notice(fenced=str(error)))
+        except ConflictError as error:
+            return await context.abort(grpc.StatusCode.ALREADY_EXISTS, str(error))
+        except InputError as error:
+            return await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+
+    async def _serve(self, term: Term, wish: pb.Registration, context: Any) -> None:
+        line = term.audience.join(term.leader.admit(wish, time.monotonic()), self._world)
+        term.review_soon()
+        listening = asyncio.create_task(self._listen(term, line, context))
+        try:
+            async for notice in line.notices():
+                await context.write(notice)
+        except (grpc.aio.BaseError, grpc.aio.InternalError):
+            pass  # The member has gone.
+        finally:
+            listening.cancel()
+            if term.audience.leave(line):
+                term.leader.fleet.hang_up(line.seat)
+                term.review_soon()
+        if listening.done():
+            listening.result()
+
+    async def _listen(self, term: Term, line: Line, context: Any) -> None:
+        try:
+            while (report := await context.read()) is not grpc.aio.EOF:
+                if report.HasField("positions"):
+                    line.take_positions(report.positions)
+                elif report.HasField("status"):
+                    complained = line.seat.unreachable
+                    line.seat.hear(report.status, self._cells, time.monotonic())
+                    if line.seat.unreachable != complained:
+                        term.review_soon()
+        finally:
+            line.close()

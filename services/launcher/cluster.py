@@ -1,0 +1,263 @@
+"""A cluster of local processes, for `zonemesh up`, tests, chaos and benchmarks."""
+
+import fcntl
+import http.client
+import json
+import logging
+import ssl
+import sys
+import threading
+import time
+import urllib.request
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from balancer.errors import InputError
+from balancer.world_file import read_setup
+from services.credentials import bearer, credential
+from services.launcher.children import Child, Lifeline, stop_all
+from services.launcher.ports import free_port
+from services.launcher.redis_server import redis_command
+from services.settings import LOOPBACK, Settings, Tls, address, listening_socket
+
+log = logging.getLogger(__name__)
+
+# With the balancers gone first, the stop of cell servers changes no plan.
+_STOPPING_ORDER = "bots", "balancer", "gateway", "cell", "redis"
+_STOPPING_PATIENCE = 5.0
+_SHORTEST_LIFE = 3.0
+"""Seconds between starts of one child, so that one that cannot run does not spin."""
+
+
+class LocalCluster:
+    """As a context manager it starts, waits until it is ready, and stops.
+
+    Children are named `redis`, `balancer-0`, `cell-0`, `gateway-0` and so on. They exist, with
+    their ports, before `start`, so that a caller can change their `env` first.
+    """
+
+    def __init__(
+        self,
+        data: Path,
+        world: Path | None = None,
+        *,
+        capacities: Sequence[float] | None = None,
+        strategy: str | None = None,
+        balancers: int = 1,
+        gateways: int = 1,
+        port: int = 0,
+        host: str = LOOPBACK,
+        advertise: str = "",
+        redis: str | None = None,
+        tls: Tls | None = None,
+        restart: bool = False,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """`capacities` overrides the world's. `env` holds ZONEMESH_* settings for all children."""
+        self.setup = read_setup(world)
+        self.data, self.token = data, credential("token", data)
+        self.children: dict[str, Child] = {}
+        self._restart, self._port = restart, port
+        self._stopping, self._resources = threading.Event(), ExitStack()
+        self._restarter = threading.Thread(target=self._restart_the_dead, daemon=True)
+        self._lifeline: Lifeline | None = None
+        if port:
+            listening_socket(host, port).close()
+        rest_ports = [self._port_after(host, 0 if n == 0 else None) for n in range(balancers)]
+        grpc_ports = [self._port_after(host, 1 if n == 0 else None) for n in range(balancers)]
+        redis_port = self._port_after(host, 3)
+        base = Settings(credential("secret", data), data, host, advertise, tls=tls)
+        self._near = LOOPBACK if host == "0.0.0.0" else "::1" if host == "::" else host
+        # A certificate names the advertised host, so with TLS even neighbours dial that.
+        self._dialled = base.advertised_host if tls else self._near
+        self.settings = replace(
+            base,
+            redis=redis or f"redis://{address(self._near, redis_port)}",
+            balancers=tuple(address(self._dialled, number) for number in grpc_ports),
+        )
+        self._env = {**_environment(self.settings), **(env or {})}
+        if not redis:
+            self.add("redis", "redis", [], {"port": redis_port})
+        flags = [f"--{k}={v}" for k, v in {"world": world, "strategy": strategy}.items() if v]
+        for rest_port, grpc_port in zip(rest_ports, grpc_ports, strict=True):
+            self._add_service("balancer", flags, port=rest_port, grpc_port=grpc_port)
+        for _ in range(gateways):
+            self.add_gateway()
+        for capacity in self.setup.capacities if capacities is None else capacities:
+            self.add_cell(capacity)
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+            self.wait_ready()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __getitem__(self, name: str) -> Child:
+        return self.children[name]
+
+    def of_kind(self, kind: str) -> list[Child]:
+        return [child for child in list(self.children.values()) if child.kind == kind]
+
+    @property
+    def urls(self) -> list[str]:
+        """Each balancer's REST API."""
+        return [self._url("http", child) for child in self.of_kind("balancer")]
+
+    @property
+    def url(self) -> str:
+        return self.urls[0]
+
+    @property
+    def gateway_urls(self) -> list[str]:
+        return [self._url("ws", child) for child in self.of_kind("gateway")]
+
+    def add_cell(self, capacity: float) -> Child:
+        """One more cell server, which starts at once if the cluster runs."""
+        ports = {name: free_port(self.settings.host) for name in ("port", "metrics_port")}
+        return self._add_service("cell", [f"--capacity={capacity}"], **ports)
+
+    def add_gateway(self) -> Child:
+        host = self.settings.host
+        port = self._port_after(host, None if self.of_kind("gateway") else 2)
+        return self._add_service("gateway", [], port=port, metrics_port=free_port(host))
+
+    def add(
+        self, name: str, kind: str, command: list[str], ports: dict[str, int] | None = None
+    ) -> Child:
+        """Any program as a child, with the cluster's settings in its environment."""
+        logs = self.data / "logs"
+        child = Child(name, kind, command, dict(self._env), logs / f"{name}.log", 0, ports or {})
+        if self._lifeline:
+            child.group = self._lifeline.group
+            child.start()
+        self.children[name] = child
+        return child
+
+    def start(self) -> None:
+        self._claim_data_folder()
+        self._lifeline = Lifeline()
+        for child in self.of_kind("redis"):
+            child.command = redis_command(self.settings, child.ports["port"])
+        for child in self.children.values():
+            child.group = self._lifeline.group
+            child.start()
+
+    def wait_ready(self, timeout: float = 300) -> dict[str, Any]:
+        """The status, once all members have joined. From then on, dead children are restarted."""
+        deadline = time.monotonic() + timeout
+        while not self._is_whole(status := self._status()):
+            if not self._restarter.is_alive():
+                self._raise_if_any_failed()
+            if time.monotonic() > deadline:
+                notices = " ".join(status.get("notices", []))
+                raise InputError(f"the cluster did not get ready; see {self.data}/logs. {notices}")
+            time.sleep(0.1)
+        if self._restart and self._restarter.ident is None:
+            self._restarter.start()
+        return status
+
+    def stop(self) -> None:
+        self._stopping.set()
+        try:
+            if self._restarter.is_alive():
+                self._restarter.join()
+            for kind in _STOPPING_ORDER:
+                stop_all(self.of_kind(kind), _STOPPING_PATIENCE)
+        finally:
+            if self._lifeline:
+                self._lifeline.cut()
+                self._lifeline = None
+            for child in self.children.values():
+                child.kill()
+            self._resources.close()
+
+    def get(self, route: str, url: str | None = None) -> Any:
+        """The JSON at /v1/`route`. Raises OSError unless the answer is a success."""
+        tls = self.settings.tls
+        context = tls and ssl.create_default_context(cafile=tls.ca)
+        secure = [urllib.request.HTTPSHandler(context=context)] if context else []
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), *secure)
+        headers = {"Authorization": bearer(self.token)}
+        request = urllib.request.Request(f"{url or self.url}/v1/{route}", headers=headers)
+        with opener.open(request, timeout=10) as answer:
+            return json.load(answer)
+
+    def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
+        name = f"{kind}-{len(self.of_kind(kind))}"
+        named = [] if kind == "balancer" else [f"--id={name}"]
+        numbered = [f"--{flag.replace('_', '-')}={port}" for flag, port in ports.items()]
+        # -P: a folder named `services` or `balancer` where the user stands is not ours.
+        command = [sys.executable, "-P", "-m", "zonemesh", kind, *named, *flags, *numbered]
+        return self.add(name, kind, command, ports)
+
+    def _port_after(self, host: str, step: int | None) -> int:
+        return free_port(host, self._port + step if self._port and step is not None else 0)
+
+    def _url(self, scheme: str, child: Child) -> str:
+        secure = "s" if self.settings.tls else ""
+        return f"{scheme}{secure}://{address(self._dialled, child.ports['port'])}"
+
+    def _claim_data_folder(self) -> None:
+        """Two Redis servers on one folder would spoil its data."""
+        (self.data / "logs").mkdir(parents=True, exist_ok=True)
+        lock = self._resources.enter_context((self.data / "lock").open("w"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"a cluster already runs on {self.data}; give another --data"
+            ) from None
+        (self.data / "url").write_text("".join(f"{url}\n" for url in self.urls[:1]))
+        self._resources.callback((self.data / "url").unlink, missing_ok=True)
+
+    def _status(self) -> dict[str, Any]:
+        running = [self._url("http", child) for child in self.of_kind("balancer") if child.running]
+        try:
+            return self.get("status", running[0]) if running else {}
+        except (OSError, http.client.HTTPException):
+            return {}
+
+    def _is_whole(self, status: dict[str, Any]) -> bool:
+        servers, gateways = (
+            sum(child.running or child.restart for child in self.of_kind(kind))
+            for kind in ("cell", "gateway")
+        )
+        if not status or status["servers"] < servers or status["gateways"] < gateways:
+            return False
+        return status["ready"] or not servers
+
+    def _raise_if_any_failed(self) -> None:
+        for child in list(self.children.values()):
+            if child.restart and not child.running:
+                raise InputError(f"{child.name} stopped: {child.last_words()}")
+
+    def _restart_the_dead(self) -> None:
+        while not self._stopping.wait(0.25):
+            for child in list(self.children.values()):
+                rested = time.monotonic() - child.started > _SHORTEST_LIFE
+                if child.restart and rested and not child.running:
+                    log.warning("%s ended, and is started again; see %s", child.name, child.log)
+                    child.start()
+
+
+def _environment(settings: Settings) -> dict[str, str]:
+    tls = vars(settings.tls) if settings.tls else {}
+    return {
+        "ZONEMESH_DATA": str(settings.data),
+        "ZONEMESH_HOST": settings.host,
+        "ZONEMESH_ADVERTISE": settings.advertise,
+        "ZONEMESH_REDIS": settings.redis,
+        "ZONEMESH_BALANCER": ",".join(settings.balancers),
+        **{f"ZONEMESH_TLS_{part.upper()}": str(path) for part, path in tls.items()},
+        # Nothing here multiplies large matrices, and each idle thread costs memory.
+        "OPENBLAS_NUM_THREADS": "1",
+    }

@@ -1,0 +1,93 @@
+"""Members that use the real client against a real balancer, but run no game."""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+import httpx
+import numpy as np
+
+from balancer.load import Load
+from balancer.pairs import CellPairs
+from services.control.client import BalancerClient, Member, fetch_world
+from services.stubs import balancer_pb2 as pb
+from tests.waiting import until
+
+
+class StandIn(Member):
+    """Reports the crowd's weight in the cells that the plan gives it."""
+
+    def __init__(self, crowd, name):
+        self.crowd, self.id = crowd, name
+        self.client = self.running = self.refusal = None
+        self.plans, self.times_fenced, self.busy = [], 0, 0.0
+
+    @property
+    def cells(self):
+        plan = self.client and self.client.plan
+        mine = [i for i, s in enumerate(plan.servers) if s.id == self.id] if plan else []
+        return np.flatnonzero(plan.owners == mine[0]) if mine else np.empty(0, int)
+
+    def follow(self, plan):
+        self.plans.append(plan)
+
+    def fenced(self):
+        self.times_fenced += 1
+
+    def drain_refused(self, reason):
+        self.refusal = reason
+
+    def load(self):
+        weights = np.zeros(len(self.crowd.weights))
+        weights[self.cells] = self.crowd.weights[self.cells]
+        return Load(weights, weights.clip(max=1), 0.0, CellPairs.empty()), self.busy
+
+    def positions(self):
+        cells = self.cells[self.crowd.weights[self.cells] > 0]
+        return cells.astype(np.int64), self.crowd.world.centres[cells]
+
+
+class Crowd:
+    """Weights by cell, with one avatar in each cell that has any, and the stand-ins that hold it."""
+
+    def __init__(self, settings):
+        self.settings = settings
+        self.loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
+        self._thread.start()
+        self.world = self.run(fetch_world(settings)).result(120)
+        self.weights = np.ones(self.world.cells) * self.world.open
+
+    def run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+
+    def add(self, name, capacity=1000, *, role=pb.ROLE_CELL_SERVER, wait=True, settings=None):
+        member = StandIn(self, name)
+        wish = pb.Registration(role=role, id=name, address=f"{name}:1", capacity=capacity)
+        member.client = BalancerClient(settings or self.settings, self.world, wish, member)
+        member.running = self.run(member.client.run())
+        if wait:
+            until(lambda: member.plans or (member.running.done() and member.running.result()))
+        return member
+
+    def close(self):
+        async def end_all():
+            for task in asyncio.all_tasks() - {asyncio.current_task()}:
+                task.cancel()
+                with suppress(BaseException):
+                    await task
+
+        self.run(end_all()).result(30)
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self._thread.join()
+
+
+def api_of(cluster, index=0, **options):
+    headers = {"Authorization": f"Bearer {cluster.token}"}
+    return httpx.Client(
+        base_url=f"{cluster.urls[index]}/v1",
+        headers=headers,
+        timeout=200,
+        trust_env=False,
+        **options,
+    )
