@@ -1,0 +1,37 @@
+"""What the strategies that serve a trained policy share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from balancer.arrays import Owners
+from balancer.snapshot import Snapshot
+from balancer.strategies.contract import Strategy
+from balancer.strategies.policy import Policy
+from balancer.strategies.policy_file import load_policy
+
+
+@dataclass(frozen=True)
+class Learned(Strategy):
+    policy: str = ""
+    """A file written by `zonemesh train`. Empty is the policy shipped in the package."""
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Read now, so that a bad file is refused before it replaces a working strategy.
+        _ = self.network
+
+    @cached_property
+    def network(self) -> Policy:
+        return load_policy(self.policy, self.name)
+
+    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
+        return self.played(self.network, snapshot, seed)
+
+    @staticmethod
+    @abstractmethod
+    def played(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
+        """The plan that this network makes."""

@@ -1,0 +1,237 @@
+"""The moves that `ppo` chooses from, and how each is carried out.
+
+A move is a row (kind, cell, taker). None leaves a region in pieces or a server with no cell:
+a move that would is refused, and so never reaches the policy.
+"""
+
+import heapq
+
+import numpy as np
+
+from balancer.arrays import Floats, Ints
+from balancer.groups import can_leave
+from balancer.strategies.ppo_draft import Draft, hand_over, kernel, rough_changes
+from balancer.strategies.ppo_prospect import BLEND, FORCED
+
+SINGLE, POCKET, RELAY, REACH, JUMP = range(5)
+"""SINGLE hands a border cell to a neighbouring server. POCKET adds what the cell would cut off.
+RELAY has the taker pass one of its own cells on. REACH takes a path to a cell further off. JUMP
+leaves the taker's region to its neighbours, and starts it again at the cell."""
+KINDS = 5
+
+_MOST_SEARCHED = 250
+_MOST_GROWN = 12
+
+
+@kernel
+def border_offers(draft: Draft, cells: Ints) -> Ints:
+    """(cell, taker) for each of these cells not yet picked, and each other server beside it."""
+    offers, count = np.empty((4 * len(cells), 2), np.int32), 0
+    for cell in cells:
+        if draft.picked[cell]:
+            continue
+        first = count
+        for side in range(4):
+            near = draft.sides[cell, side]
+            if near >= 0 and draft.owners[near] != draft.owners[cell]:
+                known = False
+                for index in range(first, count):
+                    known |= offers[index, 1] == draft.owners[near]
+                offers[count, 0], offers[count, 1] = cell, draft.owners[near]
+                count += not known
+    return offers[:count]
+
+
+@kernel
+def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) -> bool:
+    """Make a move, given the cells on borders. If refused, it leaves a journal to take back."""
+    donor = draft.owners[cell]
+    if kind == REACH:
+        return _reached(draft, cell, taker) and _grown(draft, cell, taker, donor)
+    if kind == JUMP:
+        return _jumped(draft, cell, taker, border) and _grown(draft, cell, taker, donor)
+    if not _taken(draft, cell, taker):
+        return False
+    return kind != RELAY or _best_handed(draft, _owned(draft, border, taker), -1, np.inf) >= 0
+
+
+@kernel
+def _owned(draft: Draft, cells: Ints, server: int) -> Ints:
+    found, count = np.empty(len(cells) + 1, np.int32), 0
+    for cell in cells:
+        found[count] = cell
+        count += draft.owners[cell] == server
+    return found[:count]
+
+
+@kernel
+def _best_handed(draft: Draft, cells: Ints, taker: int, limit: float) -> int:
+    """Hand on the best of these cells (to anyone, if `taker` is −1) that costs under `limit`."""
+    offers = border_offers(draft, cells)
+    changes, best = rough_changes(draft, offers), -1
+    for index in range(len(offers)):
+        cell = offers[index, 0]
+        wanted = (taker < 0 or offers[index, 1] == taker) and cell != draft.journal[1, 0]
+        worth = changes[index, 0] < limit and draft.cells[cell, BLEND] > 0
+        if wanted and worth and can_leave(draft.sides, draft.owners, cell):
+            best, limit = index, changes[index, 0]
+    if best < 0:
+        return -1
+    hand_over(draft, np.int64(offers[best, 0]), np.int64(offers[best, 1]))
+    return offers[best, 0]
+
+
+@kernel
+def _grown(draft: Draft, cell: int, taker: int, donor: int) -> bool:
+    """Let the taker spread from a cell that it has just won, while that lowers the rough cost."""
+    around = np.empty(4 * _MOST_GROWN, np.int32)
+    count = 0
+    for _ in range(_MOST_GROWN):
+        for side in range(4):
+            around[count] = draft.sides[cell, side]
+            count += draft.sides[cell, side] >= 0
+        cell = _best_handed(draft, _owned(draft, around[:count], donor), taker, 0.0)
+        if cell < 0:
+            break
+    return True
+
+
+@kernel
+def _flooded(draft: Draft, start: int, mark: int, count: int) -> tuple[int, float]:
+    """Mark a cell's group and list it from `count` on. Gives the list's new length, and a weight."""
+    marks, found, owners = draft.scratch[0], draft.scratch[1], draft.owners
+    marks[start], found[count] = mark, start
+    head, count, weight = count, count + 1, 0.0
+    while head < count:
+        cell = found[head]
+        head += 1
+        weight += draft.cells[cell, BLEND] + 1e-9
+        for side in range(4):
+            near = draft.sides[cell, side]
+            if near >= 0 and not marks[near] and owners[near] == owners[start]:
+                marks[near], found[count] = mark, near
+                count += 1
+    return count, weight
+
+
+@kernel
+def _taken(draft: Draft, cell: int, taker: int) -> bool:
+    """Hand a cell over, and with it all but the heaviest of the pieces that it held together."""
+    donor, whole = draft.owners[cell], can_leave(draft.sides, draft.owners, cell)
+    hand_over(draft, cell, taker)
+    if whole:
+        return True
+    marks, count, kept, heaviest = draft.scratch[0], 0, 0, -1.0
+    for side in range(4):
+        near = draft.sides[cell, side]
+        if near >= 0 and draft.owners[near] == donor and not marks[near]:
+            count, weight = _flooded(draft, np.int64(near), side + 1, count)
+            if weight > heaviest:
+                kept, heaviest = side + 1, weight
+    for found in draft.scratch[1, :count]:
+        if marks[found] != kept:
+            hand_over(draft, np.int64(found), taker)
+        marks[found] = 0
+    return count > 0
+
+
+@kernel
+def _reached(draft: Draft, goal: int, taker: int) -> bool:
+    """Take the lightest path from the taker's region to a cell."""
+    marks, seen, towards = draft.scratch[0], draft.scratch[1], draft.scratch[2]
+    marks[goal], seen[0], towards[goal] = 1, goal, -1
+    front, count, start = [(0.0, goal)], 1, -1
+    while front and start < 0 and count < _MOST_SEARCHED:
+        cost, cell = heapq.heappop(front)
+        for side in range(4):
+            near = np.int64(draft.sides[cell, side])
+            if near >= 0 and draft.owners[near] == taker:
+                start = cell
+            elif near >= 0 and not marks[near]:
+                marks[near], seen[count], towards[near] = 1, near, cell
+                count += 1
+                toll = draft.cells[near, BLEND] + draft.cells[near, FORCED] + 0.05 / len(marks)
+                heapq.heappush(front, (cost + toll, near))
+    for cell in seen[:count]:
+        marks[cell] = 0
+    while start >= 0:
+        if draft.owners[start] != taker and not _taken(draft, start, taker):
+            return False
+        start = np.int64(towards[start])
+    return draft.owners[goal] == taker
+
+
+@kernel
+def _jumped(draft: Draft, cell: int, taker: int, border: Ints) -> bool:
+    """Leave the taker's region to the neighbour with most room, and take a cell elsewhere."""
+    anchor, heir, most_room = -1, -1, -np.inf
+    for own in border:
+        # A server may share one island at most, or it would hold a fragment.
+        if draft.owners[own] == draft.owners[cell] and draft.islands[own] != draft.islands[cell]:
+            return False
+        for side in range(4 if draft.owners[own] == taker else 0):
+            near = draft.sides[own, side]
+            other = draft.owners[near] if near >= 0 else taker
+            room = draft.shares[other] - draft.loads[other, BLEND]
+            if other != taker and room > most_room:
+                anchor, heir, most_room = np.int64(own), np.int64(other), room
+    if anchor >= 0:
+        count, _ = _flooded(draft, anchor, np.int64(1), np.int64(0))
+        for found in draft.scratch[1, :count]:
+            draft.scratch[0, found] = 0
+            hand_over(draft, np.int64(found), heir)
+    return _taken(draft, cell, taker)
+
+
+@kernel
+def proposed_moves(draft: Draft, border: Ints) -> Ints:
+    """The few moves of each kind that look best at a glance, with repeats."""
+    offers = border_offers(draft, border)
+    changes = rough_changes(draft, offers)
+    use = draft.loads[:, BLEND] / draft.shares
+    busiest = np.argmax(use)
+    ranks = np.full((3, len(offers)), np.inf)
+    for index in range(len(offers)):
+        cell = offers[index, 0]
+        alone, loaded = can_leave(draft.sides, draft.owners, cell), draft.cells[cell, BLEND] > 0
+        if loaded or changes[index, 0] < -1e-12:
+            ranks[SINGLE if alone else POCKET, index] = changes[index, 0]
+        if alone and loaded:
+            ranks[RELAY, index] = changes[index, 1]
+    moves, count = np.empty((32, 3), np.int32), 0
+    for kind, wanted in ((SINGLE, 6), (POCKET, 4), (RELAY, 5)):
+        count = _listed(moves, count, kind, offers, ranks[kind], wanted)
+    crowd = _owned(draft, np.arange(len(draft.owners), dtype=np.int32), busiest)
+    offers = np.empty((len(crowd), 2), np.int32)
+    room = draft.shares * (use[busiest] - use)
+    for turn in range(min(3, len(use) - 1)):
+        taker = np.argmax(room) if turn == 1 else np.argmin(use)
+        if taker == busiest:
+            break
+        use[taker], room[taker] = np.inf, -np.inf
+        for index, cell in enumerate(crowd):
+            offers[index, 0], offers[index, 1] = cell, taker
+        rank = rough_changes(draft, offers)[:, 0].copy()
+        for index, cell in enumerate(crowd):
+            light = draft.cells[cell, BLEND] * len(crowd) < draft.loads[busiest, BLEND] / 2
+            if light or draft.picked[cell]:
+                rank[index] = np.inf
+        count = _listed(moves, count, REACH, offers, rank.copy(), 1)
+        count = _listed(moves, count, JUMP, offers, rank, 1)
+    return moves[:count]
+
+
+@kernel
+def _listed(moves: Ints, count: int, kind: int, offers: Ints, rank: Floats, wanted: int) -> int:
+    """Add the offers of lowest finite rank to `moves`, using up `rank`. Gives the new count."""
+    for _ in range(wanted if len(rank) else 0):
+        best = np.argmin(rank)
+        if rank[best] < np.inf:
+            moves[count, 0], moves[count, 1], moves[count, 2] = (
+                kind,
+                offers[best, 0],
+                offers[best, 1],
+            )
+            rank[best] = np.inf
+            count += 1
+    return count

@@ -1,0 +1,32 @@
+"""The agent of Park, Kim and Cho (2019), which divides the world afresh by walking over it."""
+
+from dataclasses import dataclass
+
+from balancer.arrays import Owners
+from balancer.placement import completed
+from balancer.snapshot import Snapshot
+from balancer.strategies.learned import Learned
+from balancer.strategies.policy import Policy
+from balancer.strategies.policy_file import check_fit
+from balancer.strategies.ppo_walk import Walk
+
+
+def walked(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
+    """The walk's own division, in which the last servers may be left with nothing."""
+    check_fit(network, snapshot.world)
+    weights = snapshot.latest.weights
+    walk = Walk(snapshot.world, weights, snapshot.capacities, network.observation, seed)
+    while not walk.done:
+        walk.act(network.action(walk.observe()))
+    return walk.owners
+
+
+@dataclass(frozen=True)
+class PpoWalker(Learned):
+    """Park, Kim and Cho's PPO agent walks the grid and fills one server after another."""
+
+    name = "ppo-walker"
+
+    @staticmethod
+    def played(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
+        return completed(snapshot, walked(network, snapshot, seed))
