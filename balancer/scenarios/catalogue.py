@@ -17,6 +17,12 @@ SCENARIOS = {
     "towns": "balancer.scenarios.crowds:TOWNS",
     "armies": "balancer.scenarios.crowds:ARMIES",
     "event": "balancer.scenarios.crowds:EVENT",
+    "commute": "balancer.scenarios.others:COMMUTE",
+    "circle": "balancer.scenarios.others:CIRCLE",
+    "parties": "balancer.scenarios.others:PARTIES",
+    "waves": "balancer.scenarios.others:WAVES",
+    "portals": "balancer.scenarios.others:PORTALS",
+    "standing": "balancer.scenarios.others:STANDING",
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from balancer.arrays import Ints
 from balancer.load import Frame, Load, loads_of
 from balancer.world import World
 
@@ -18,6 +19,10 @@ class Stage:
     servers: int
     avatars: int
     seed: int
+
+    @property
+    def ids(self) -> Ints:
+        return np.arange(self.avatars, dtype=np.int32)
 
 
 class Scenario(ABC):

@@ -9,13 +9,15 @@ from balancer.arrays import Bools, Floats, Ints
 from balancer.load import Frame
 from balancer.scenarios.contract import Scenario, Stage
 from balancer.scenarios.dice import Dice, headings
+from balancer.scenarios.places import Places
 from balancer.scenarios.walking import walked
 from balancer.world import World
 
 SCATTER = 1.6
 """The deviation of a drawn avatar's waypoints around its spot, in cells."""
-_SPOT_MARGIN = 0.15
 _TURNING_MARGIN = 0.1
+_ISLAND_TURN = 1 << 30
+"""A turn that no walk reaches, so that an avatar's island says nothing of its waypoints."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Gathering(Scenario):
 
     def frames(self, stage: Stage, times: Iterable[float]) -> Iterator[Frame]:
         crowd = self.crowd(stage.world, stage.servers, stage.seed)
-        starts = crowd.starts(np.arange(stage.avatars, dtype=np.int32))
+        starts = crowd.starts(stage.ids)
         return walked(stage.world, starts, crowd.waypoints, times)
 
 
@@ -41,20 +43,24 @@ class Crowd:
 
     def __init__(self, kind: Gathering, world: World, servers: int, seed: int) -> None:
         self._kind, self._world = kind, world
-        self._dice, self._homes = Dice(seed, "waypoints"), Dice(seed, "homes")
-        spots = np.arange(max(3, servers // 3), dtype=np.int32)
-        places = _SPOT_MARGIN + (1 - 2 * _SPOT_MARGIN) * Dice(seed, "spots").uniform(spots)
-        self._spots = places * world.size + world.origin
-        self._velocities = kind.march * headings(Dice(seed, "march").uniform(spots)[:, 0])
+        self._places, self._homes = Places(world, seed), Dice(seed, "homes")
+        self._spots = self._places.spots(max(3, servers // 3))
+        self._spot_islands = self._places.islands(self._spots)
+        turns = Dice(seed, "march").uniform(np.arange(len(self._spots)))[:, 0]
+        self._velocities = kind.march * headings(turns)
 
     def drawn(self, ids: Ints) -> Bools:
         """Evenly spread over the ids, so that the share is exact for any number of avatars."""
         return np.floor((ids + 1) * self._kind.drawn) > np.floor(ids * self._kind.drawn)
 
+    def own_spots(self, ids: Ints) -> Ints:
+        return self._homes.below(len(self._spots), ids)
+
     def spots(self, ids: Ints, times: Floats) -> Floats:
         """Where each avatar's own spot is at its time."""
-        own = self._homes.below(len(self._spots), ids)
-        size = np.array(self._world.size)
+        own, size = self.own_spots(ids), np.array(self._world.size)
+        if not self._kind.march:
+            return self._spots[own]
         low, span = size * _TURNING_MARGIN + self._world.origin, size * (1 - 2 * _TURNING_MARGIN)
         marched = self._spots[own] + self._velocities[own] * times[:, None] - low
         return low + span - np.abs(marched % (2 * span) - span)
@@ -62,23 +68,30 @@ class Crowd:
     def starts(self, ids: Ints) -> Floats:
         if self._kind.start_at_waypoints:
             return self.waypoints(ids, np.zeros_like(ids), np.zeros(len(ids)))
-        return self._anywhere(ids, np.zeros_like(ids))
+        return self._places.anywhere(ids, 0, self._islands(ids))
 
     def waypoints(self, ids: Ints, turns: Ints, times: Floats) -> Floats:
         """Each avatar's waypoint number `turns` (from 1), chosen at `times`."""
-        world, xy = self._world, self._anywhere(ids, turns)
+        islands = self._islands(ids)
+        xy = self._places.anywhere(ids, turns, islands)
         if (drawn := self.drawn(ids)).any():
-            scatter = self._dice.normal(ids[drawn], turns[drawn]) * SCATTER * world.cell_size
-            xy[drawn] = self.spots(ids[drawn], times[drawn]) + scatter
-        return np.clip(xy, world.origin, np.add(world.origin, world.size))
+            spots = self.spots(ids[drawn], times[drawn])
+            xy[drawn] = self._places.around(
+                spots, SCATTER, ids[drawn], turns[drawn], islands[drawn]
+            )
+        return xy
 
     def waypoint(self, avatar: int, turn: int, time: float) -> tuple[float, float]:
         """One avatar's waypoint."""
         x, y = self.waypoints(np.array([avatar]), np.array([turn]), np.array([time]))[0]
         return float(x), float(y)
 
-    def _anywhere(self, ids: Ints, turns: Ints) -> Floats:
-        return self._dice.uniform(ids, turns) * self._world.size + self._world.origin
+    def _islands(self, ids: Ints) -> Ints:
+        """The island that each avatar lives on: its spot's, if it is drawn."""
+        if self._world.ground is None:
+            return np.zeros(len(ids), np.int32)
+        by_chance = self._places.islands(self._places.anywhere(ids, _ISLAND_TURN))
+        return np.where(self.drawn(ids), self._spot_islands[self.own_spots(ids)], by_chance)
 
 
 ROAM = Gathering(drawn=0.0, start_at_waypoints=False)
