@@ -16,7 +16,7 @@ from services.stubs.mesh_pb2_grpc import MeshStub
 
 log = logging.getLogger(__name__)
 
-STREAM_ERRORS = (grpc.aio.BaseError, asyncio.InvalidStateError)
+_STREAM_ERRORS = (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 _RETRY = 0.1
 
 
@@ -33,7 +33,7 @@ class Outbox:
 
     async def empty_into(self, write: Callable[[Any], Awaitable[None]]) -> None:
         """Until the stream ends."""
-        with suppress(*STREAM_ERRORS):
+        with suppress(*_STREAM_ERRORS):
             while True:
                 await self._filled.wait()
                 self._filled.clear()
@@ -91,7 +91,7 @@ class Links:
             begin = getattr(MeshStub(channel), self._method)
             while True:
                 call = begin(metadata=rpc.metadata(self._settings))
-                with suppress(*STREAM_ERRORS):
+                with suppress(*_STREAM_ERRORS):
                     await self._use(call, incarnation, outbox)
                 if incarnation not in self._failed:
                     log.warning("cannot reach %s: %s", server.id, await call.details())
@@ -109,6 +109,9 @@ class Links:
         writing = asyncio.create_task(outbox.empty_into(call.write))
         try:
             while (message := await call.read()) is not grpc.aio.EOF:
-                self._on_message(message)
+                try:
+                    self._on_message(message)
+                except Exception:
+                    log.exception("a message from a cell server was dropped")
         finally:
             writing.cancel()

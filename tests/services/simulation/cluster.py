@@ -1,0 +1,165 @@
+"""The simulated cluster, with a stand-in for the leader that does as it is told."""
+
+import itertools
+import random
+from collections import Counter
+
+import numpy as np
+
+from balancer.world import World
+from services.cell.server import Limits
+from services.control.messages import Plan
+from services.game.layout import Layout
+from services.game.walkers import Walkers
+from services.store import keys
+from services.store.avatars import Batch, Orphans
+from services.store.sweep import rescue
+from services.stubs import balancer_pb2 as pb
+from tests.services.simulation.network import TICK, Network, Store
+from tests.services.simulation.nodes import CellNode, Client, GatewayNode
+
+STRIP = World(columns=6, rows=1, cell_size=10, view_radius=15)
+"""Avatars walk at up to 5 units a second here, and see past the next cell."""
+
+
+class Cluster:
+    def __init__(
+        self,
+        connection,
+        seed=0,
+        *,
+        world=STRIP,
+        owners=(1, 1, 2, 2, 3, 3),
+        game=Walkers,
+        view_limit=100,
+        grace=30.0,
+        max_players=64,
+        edit=lambda script: script,
+    ):
+        """`owners` gives each cell's incarnation. `edit` may change the scripts' text."""
+        self.network = Network(random.Random(seed))
+        self.store = Store(self.network, connection, edit)
+        self.store.after_script = self._after_script
+        self.game, self.limits = game(world), Limits(view_limit, grace)
+        self.layout, self.max_players = Layout(game), max_players
+        self.cells, self.gateways, self.clients = {}, [], []
+        self.shared = Counter()
+        """Bytes of ghosts, by sender and receiver."""
+        self.on_handoff = lambda step, source, target, avatar: None
+        self.on_write = lambda: None
+        self._epochs, self._generation = itertools.count(1), 0
+        self._gateway_numbers = itertools.count(1)
+        self.owners, self.live = list(owners), sorted(set(owners))
+        self._begin_generation()
+        self.cells = {number: CellNode(self, number, self.plan) for number in self.live}
+        for _ in range(2):
+            self.add_gateway()
+        self.network.after(TICK, self._tick)
+
+    def run(self, ticks):
+        self.network.run(ticks * TICK)
+
+    def run_until(self, condition, ticks=100):
+        for _ in range(ticks):
+            if condition():
+                return
+            self.run(1)
+        assert condition(), f"still not so after {ticks} ticks"
+
+    def join(self, *spawns, **details):
+        """New players, once they are all in."""
+        clients = [Client(self, spawn, **details) for spawn in spawns]
+        self.clients += clients
+        for client in clients:
+            client.connect()
+        self.run_until(lambda: all(client.frames for client in clients))
+        return clients
+
+    def add_gateway(self):
+        self.gateways.append(GatewayNode(self, next(self._gateway_numbers)))
+
+    def add_cell(self):
+        number = max(self.cells) + 1
+        self.live.append(number)
+        self.store.command("SADD", keys.LIVE, number)
+        self.replan()
+        self.cells[number] = CellNode(self, number, self.plan)
+        return number
+
+    def fence(self, number):
+        """Declares a server dead, whether it is or not, and gives its cells to a new one."""
+        if number in self.live:
+            self.live.remove(number)
+            self.store.command("SREM", keys.LIVE, number)
+            heir = max(self.cells) + 1
+            self.owners = [heir if owner == number else owner for owner in self.owners]
+            self.add_cell()
+            self._sweep()
+
+    def replan(self, owners=None):
+        self.owners = list(owners or self.owners)
+        servers = tuple(pb.Server(incarnation=number) for number in self.live)
+        indexes = np.array([self.live.index(owner) for owner in self.owners], np.int32)
+        self.plan = Plan(next(self._epochs), servers, indexes, str(self._generation))
+        for node in (*self.cells.values(), *self.gateways):
+            self._announce(node)
+
+    def empty_redis(self):
+        self.store.command("FLUSHALL")
+        self.store.command("SET", keys.RECLAIMING, 1)
+        self._begin_generation()
+
+    def records(self):
+        stored = self.store.command("HVALS", keys.PREFIX + "avatars")
+        records = np.frombuffer(b"".join(stored), self.layout.record)
+        return {int(record["id"]): record for record in records}
+
+    def holders(self, avatar):
+        """The living servers that have this avatar in their table."""
+        living = (node for node in self.cells.values() if node.alive)
+        return [node.incarnation for node in living if avatar in node.server.table.ids]
+
+    def note_handoffs(self, step, batch):
+        moved = batch.records["id"][len(batch.records) - len(batch.targets) :]
+        for avatar, target in zip(moved.tolist(), batch.targets.tolist(), strict=True):
+            self.on_handoff(step, batch.server, target, avatar)
+
+    def _after_script(self, call):
+        if isinstance(call, Batch) and len(call.records):
+            self.on_write()
+            self.note_handoffs("stored", call)
+
+    def _begin_generation(self):
+        self._generation += 1
+        self.store.command("SET", keys.GENERATION, self._generation)
+        self.store.command("SADD", keys.LIVE, *self.live)
+        self._reclaiming = self._generation > 1
+        self.replan()
+
+    def _announce(self, node):
+        """Plans can be late, but unlike other messages they always arrive."""
+        rng = self.network.rng
+        wait = rng.randint(20, 500) if rng.random() < self.network.weather.delay else 1
+        self.network.after(wait, node.do, node.follow, self.plan)
+
+    def _sweep(self):
+        def rescue_them(orphans):
+            if orphans is not None and len(orphans):
+                self.store.call(rescue(self.plan, orphans), lambda claimed: None)
+
+        self.store.call(Orphans(self.plan.generation, 1000), rescue_them)
+
+    def _tick(self):
+        self.network.after(TICK, self._tick)
+        for cell in list(self.cells.values()):
+            cell.alive &= not cell.server.fenced
+            if cell.awake:
+                cell.tick()
+        for gateway in self.gateways:
+            self.network.after(TICK - 15, lambda node=gateway: node.awake and node.tick())
+        if len(self.cells) > len(self.live) and self.network.now % (5 * TICK) == 0:
+            self._sweep()
+        reclaimed = {self.cells[number].server.ownership.reclaimed for number in self.live}
+        if self._reclaiming and reclaimed == {self.plan.generation}:
+            self._reclaiming = False
+            self.store.command("DEL", keys.RECLAIMING)
