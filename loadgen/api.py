@@ -85,7 +85,7 @@ class Api:
                 return bytes(answer.read())
         except urllib.error.HTTPError as error:
             said = " ".join(error.read(300).decode(errors="replace").split())
-            kind = Unavailable if error.code >= 500 else InputError
+            kind = Unavailable if error.code >= 500 or error.code == 409 else InputError
             raise kind(f"{url} answered {error.code}: {said}") from error
         except (OSError, http.client.HTTPException) as error:
             reason = getattr(error, "reason", error)

@@ -14,16 +14,13 @@ from loadgen.walker import WalkerSession
 from services.player_protocol import Frame, ProtocolError, Refusal
 
 RETRY_SECONDS = 0.1
+HANDSHAKE_SECONDS = 30.0
 _FINAL = Refusal.MALFORMED, Refusal.UNKNOWN_TOKEN, Refusal.REPLACED
 
 
 class Player(picows.WSListener):
-    """`play` runs it. A gateway that answers no ping for `patience` seconds counts as failed."""
-
-    def __init__(
-        self, session: WalkerSession, gateways: Sequence[str], patience: float = 30.0
-    ) -> None:
-        self.session, self._gateways, self._patience = session, gateways, patience
+    def __init__(self, session: WalkerSession, gateways: Sequence[str]) -> None:
+        self.session, self._gateways = session, gateways
         self.gateway = gateways[0]
         """The one in use."""
         self.violations: list[str] = []
@@ -48,10 +45,12 @@ class Player(picows.WSListener):
         self._flush()
         return number
 
-    def hang_up(self) -> None:
-        """Break the connection, as a network would."""
-        if self._transport:
-            self._transport.disconnect(graceful=False)
+    def hang_up(self, leaving: bool = False) -> None:
+        """Break the connection as a network would, or log out. `play` then resumes."""
+        if transport := self._transport:
+            if leaving:
+                transport.send_close(WSCloseCode.OK)
+            transport.disconnect(graceful=leaving)
 
     def on_frame(self, frame: Frame) -> None:
         """For subclasses: a frame that passed the session's checks."""
@@ -74,18 +73,12 @@ class Player(picows.WSListener):
 
     async def _play_at(self, gateway: str) -> None:
         transport, _ = await picows.ws_connect(
-            lambda: self,
-            gateway,
-            websocket_handshake_timeout=self._patience,
-            enable_auto_ping=True,
-            auto_ping_idle_timeout=self._patience / 4,
-            auto_ping_reply_timeout=self._patience * 3 / 4,
+            lambda: self, gateway, websocket_handshake_timeout=HANDSHAKE_SECONDS
         )
         try:
             await transport.wait_disconnected()
         except asyncio.CancelledError:
-            transport.send_close(WSCloseCode.OK)
-            transport.disconnect()
+            self.hang_up(leaving=True)
             raise
         finally:
             self._transport = None

@@ -1,0 +1,96 @@
+"""A whole run of chaos, and what it comes to."""
+
+import itertools
+import random
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loadgen.chaos.faults import Fault, faults
+from loadgen.chaos.rig import Rig
+from loadgen.chaos.runner import Result, Runner, Stuck
+from loadgen.chaos.witnesses import Witnesses
+
+AUDIT_EVERY = 5
+"""Faults. An audit stops everyone, so it would be a poor place for each fault to start from."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    faults: int
+    median_recovery: float
+    worst_recovery: float
+    median_healed: float
+    worst_healed: float
+
+    @staticmethod
+    def of(results: Sequence[Result]) -> "Summary":
+        recovery, healed = [r.recovery for r in results], [r.healed for r in results]
+        median = statistics.median
+        return Summary(len(results), median(recovery), max(recovery), median(healed), max(healed))
+
+
+@dataclass
+class Report:
+    results: list[Result] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
+    inputs: int = 0
+    gifts: int = 0
+    handoffs: int = 0
+    """Changes of owner that players saw."""
+
+    def summaries(self) -> dict[str, Summary]:
+        """By kind of fault, and last for `all`."""
+        kinds = sorted({result.kind for result in self.results})
+        by_kind = {kind: [r for r in self.results if r.kind == kind] for kind in kinds}
+        groups = by_kind | {"all": self.results}
+        return {kind: Summary.of(results) for kind, results in groups.items() if results}
+
+
+async def run_chaos(
+    data: Path,
+    report: Report,
+    *,
+    count: int,
+    bots: int,
+    servers: int,
+    seed: int = 0,
+    only: str = "",
+    on_result: Callable[[Result], None] = lambda _: None,
+) -> None:
+    """Fills `report` as it goes, so that a run that is interrupted still has one."""
+    chance = random.Random(seed)
+    wanted = (fault for fault in faults(chance) if only in fault.kind)
+    dealt = list(itertools.islice(wanted, count))
+    async with (
+        Rig(data, servers) as rig,
+        Witnesses(rig.cluster.setup.world, rig.cluster.gateway_urls, bots, seed) as witnesses,
+    ):
+        try:
+            await _suffer_all(Runner(rig, witnesses, chance), dealt, report, on_result)
+        finally:
+            report.violations += witnesses.take_violations()
+            report.gifts = witnesses.gifts
+            for session in (witness.session for witness in witnesses.all):
+                report.inputs += session.submitted
+                report.handoffs += session.frame.version - 1 if session.frame else 0
+
+
+async def _suffer_all(
+    runner: Runner, dealt: Sequence[Fault], report: Report, on_result: Callable[[Result], None]
+) -> None:
+    moment = "before any fault"
+    try:
+        await runner.settle()
+        for number, fault in enumerate(dealt, 1):
+            moment = f"fault {number} ({fault.kind})"
+            result = await runner.suffer(fault)
+            report.results.append(result)
+            report.violations += [f"{moment}: {violation}" for violation in result.violations]
+            on_result(result)
+            if number % AUDIT_EVERY == 0 or number == len(dealt):
+                moment = f"the audit after {moment}"
+                await runner.audit()
+    except Stuck as error:
+        report.violations.append(f"{moment}: {error}")

@@ -1,0 +1,144 @@
+"""Players who walk, give coins, and hold all that they see against the guarantees."""
+
+import asyncio
+import math
+import random
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from balancer.world import World
+from loadgen.player import Player
+from loadgen.session import Point
+from loadgen.walker import WalkerSession
+from services.game import walkers_codec as codec
+from services.player_protocol import TICK, Frame
+
+INPUT_INTERVAL = 0.25
+GIFT_CHANCE = 0.4
+TURN_CHANCE = 0.1
+RESTLESS_EVERY = 10
+"""One player in this many keeps hanging up or logging out, and coming back."""
+HANG_UP_CHANCE = 0.1
+_VIEW_MARGIN = 0.01
+
+
+class Witness(Player):
+    def __init__(self, spawn: Point, gateways: Sequence[str], restless: bool) -> None:
+        super().__init__(WalkerSession(spawn), gateways)
+        self.restless, self.goal = restless, spawn
+        self.in_view: list[int] = []
+        self.longest_wait = 0.0
+        """For a frame, or for an input to be confirmed, since it was last set to 0."""
+        self._unconfirmed: deque[tuple[int, float]] = deque()
+        self._last_frame_at = math.inf
+
+    def send(self, body: bytes) -> int:
+        number = super().send(body)
+        self._unconfirmed.append((number, time.monotonic()))
+        return number
+
+    def on_frame(self, frame: Frame) -> None:
+        now = time.monotonic()
+        waiting_since, self._last_frame_at = self._last_frame_at, now
+        while self._unconfirmed and self._unconfirmed[0][0] <= frame.applied:
+            waiting_since = min(waiting_since, self._unconfirmed.popleft()[1])
+        self.longest_wait = max(self.longest_wait, now - waiting_since)
+        self.in_view = [avatar for avatar, _, _ in codec.others(frame)]
+        if len({self.session.avatar, *self.in_view}) <= len(self.in_view):
+            self.violations.append(f"avatar {self.session.avatar} was shown an avatar twice")
+
+
+class Witnesses:
+    """Use with `async with`. While `calm`, they stand still, stay connected and give nothing."""
+
+    def __init__(self, world: World, gateways: Sequence[str], count: int, seed: int = 0) -> None:
+        self._world, self._chance = world, random.Random(seed)
+        self.calm = False
+        self.gifts = 0
+        self.all = []
+        for number in range(count):
+            first = number % len(gateways)
+            in_turn = [*gateways[first:], *gateways[:first]]
+            self.all.append(Witness(self._anywhere(), in_turn, (number + 1) % RESTLESS_EVERY == 0))
+        self.steady = [witness for witness in self.all if not witness.restless]
+
+    async def __aenter__(self) -> "Witnesses":
+        self._tasks = [asyncio.create_task(witness.play()) for witness in self.all]
+        self._tasks.append(asyncio.create_task(self._act_in_turn()))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+
+    def take_violations(self) -> list[str]:
+        """Each player's first since the last call; one fault often spoils many frames."""
+        found = [witness.violations[0] for witness in self.all if witness.violations]
+        for witness in self.all:
+            witness.violations.clear()
+        return found
+
+    def marks(self) -> list[int]:
+        """The number of each one's next input."""
+        return [witness.session.submitted + 1 for witness in self.all]
+
+    def behind(self, marks: Sequence[int]) -> str | None:
+        """A complaint, unless each one's input of that number is durable."""
+        sessions = zip((witness.session for witness in self.all), marks, strict=True)
+        stuck = [session for session, mark in sessions if session.durable < mark]
+        if not stuck:
+            return None
+        first, applied = stuck[0], stuck[0].frame and stuck[0].frame.applied
+        return (
+            f"{len(stuck)} players' inputs are not durable, such as avatar {first.avatar}'s: "
+            f"{first.submitted} sent, {applied} applied, {first.durable} durable"
+        )
+
+    def coins_astray(self) -> str | None:
+        held = sum(witness.session.own.coins for witness in self.all)
+        minted = codec.STARTING_COINS * len(self.all)
+        return None if held == minted else f"players hold {held} coins, not {minted}"
+
+    def views_astray(self) -> str | None:
+        """Once all stand still, each sees whom a single server would show."""
+        places = {witness.session.avatar: witness.session.own[:2] for witness in self.all}
+        for witness in self.all:
+            avatar = witness.session.avatar
+            if strangers := set(witness.in_view) - places.keys():
+                return f"avatar {avatar} sees {strangers}, whom nobody plays"
+            for other, place in places.items():
+                beyond = math.dist(places[avatar], place) - self._world.view_radius
+                seen = other in witness.in_view
+                if other != avatar and abs(beyond) > _VIEW_MARGIN and seen == (beyond > 0):
+                    return f"avatar {avatar} {'sees' if seen else 'does not see'} avatar {other}"
+        return None
+
+    async def _act_in_turn(self) -> None:
+        while True:
+            await asyncio.sleep(TICK / 2)
+            for witness in self.all:
+                if witness.session.frame and self._chance.random() < TICK / 2 / INPUT_INTERVAL:
+                    self._act(witness)
+
+    def _act(self, witness: Witness) -> None:
+        chance = self._chance
+        if self.calm:
+            witness.send(codec.steer(0, 0))
+            return
+        if witness.in_view and chance.random() < GIFT_CHANCE:
+            witness.send(codec.give(chance.choice(witness.in_view)))
+            self.gifts += 1
+        else:
+            if chance.random() < TURN_CHANCE:
+                witness.goal = self._anywhere()
+            # A speed of its own makes each input unlike the others in the digest.
+            speed = self._world.view_radius * chance.uniform(0.25, 0.5)
+            witness.send(codec.walk_to(*witness.goal, speed))
+        if witness.restless and chance.random() < HANG_UP_CHANCE:
+            witness.hang_up(leaving=chance.random() < 0.5)
+
+    def _anywhere(self) -> Point:
+        (left, bottom), (width, height) = self._world.origin, self._world.size
+        return left + width * self._chance.random(), bottom + height * self._chance.random()
