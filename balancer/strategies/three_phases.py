@@ -20,8 +20,8 @@ from balancer.strategies.kernighan_lin import swap_border_cells
 
 @dataclass(frozen=True)
 class ThreePhases(Strategy):
-    near: float = 1.05
-    """A group grows until its utilisation is at most this many times the fleet's."""
+    near: float = 1.15
+    """A group grows until its utilisation is within this factor of the fleet's, or `tolerance`."""
 
     @abstractmethod
     def divide(self, graph: CellGraph, capacities: Floats, owners: Owners, group: Ints) -> None:
