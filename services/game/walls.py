@@ -1,11 +1,10 @@
 """Movement that keeps to the world's walkable ground."""
 
-from functools import cached_property
-
 import numpy as np
 from numba import njit
 
-from balancer.arrays import Bools, Floats, Ints
+from balancer.arrays import Bools, Floats
+from balancer.ground import ground_of
 from balancer.world import World
 
 
@@ -13,39 +12,21 @@ class Walls:
     """A map's walls and the world's edge, for any game to use."""
 
     def __init__(self, world: World) -> None:
-        ground = np.ones((1, 1), bool) if world.ground is None else world.ground
-        self._ground = np.array(ground, bool, order="C")
-        self._origin, self._size = np.array(world.origin, float), np.array(world.size, float)
-        self._tile = self._size / ground.shape[::-1]
+        self._ground, self._size = ground_of(world), np.array(world.size, float)
+        self._tiles = np.array(self._ground.tiles, order="C")
 
     def moved(self, xy: Floats, steps: Floats) -> Floats:
         """Where each walker ends up. One that meets a wall slides along it."""
         xy, steps = np.array(xy, float, order="C"), np.array(steps, float, order="C")
-        return _moved(xy, steps, self._ground, self._origin, self._size)
+        return _moved(xy, steps, self._tiles, self._ground.origin, self._size)
 
-    def on_ground(self, wishes: Floats, rng: np.random.Generator | None = None) -> Floats:
+    def on_ground(self, wishes: Floats) -> Floats:
         """Each wish if one can stand there, else the nearest ground; for NaN, anywhere."""
-        rng = rng or np.random.default_rng()
-        xy = np.clip(wishes, self._origin, self._origin + self._size).astype(np.float32)
+        ground = self._ground
+        xy = np.clip(wishes, ground.origin - 1, ground.origin + self._size + 1)
         unset = np.isnan(xy).any(axis=1)
-        tiles = self._walkable[rng.integers(len(self._walkable), size=unset.sum())]
-        xy[unset] = self._origin + (tiles + rng.uniform(0.01, 0.99, tiles.shape)) * self._tile
-        last = np.array(self._ground.shape[::-1]) - 1
-        column, row = np.clip((xy - self._origin) / self._tile, 0, last).astype(int).T
-        if (walled := ~self._ground[row, column]).any():
-            nearest = self._nearest[:, row[walled], column[walled]].T[:, ::-1]
-            xy[walled] = self._origin + (nearest + 0.5) * self._tile
-        return xy.astype(float)
-
-    @cached_property
-    def _walkable(self) -> Ints:
-        return np.argwhere(self._ground)[:, ::-1].astype(np.int32)
-
-    @cached_property
-    def _nearest(self) -> Ints:
-        from scipy.ndimage import distance_transform_edt  # only worlds with a map pay for SciPy
-
-        return distance_transform_edt(~self._ground, return_distances=False, return_indices=True)
+        xy[unset] = ground.spread(np.random.default_rng().random((unset.sum(), 2)))
+        return ground.nearest(xy.astype(np.float32).astype(float))
 
 
 @njit(cache=True, nogil=True)

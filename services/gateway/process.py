@@ -87,7 +87,7 @@ class GatewayProcess(Member):
         self._gateway = gateway = Gateway(game, limit)
         self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
         with warming_up():
-            game.spawn(np.full((1, 2), np.nan))
+            game.spawn(np.array([[np.nan, np.nan], [np.inf, np.inf]]))
             self._forward(FrameBatch())
 
         own_address = settings.advertised(listening.getsockname()[1])

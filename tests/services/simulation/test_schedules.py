@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from loadgen.session import Violation
+from services.cell import rules
+from tests.services.simulation.schedule import Schedule
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_the_guarantees_hold_through_faults(connection, first):
+    handoffs = 0
+    for seed in range(first, first + 50):
+        print("seed", seed)
+        handoffs += Schedule(connection, seed).run()["handoffs"]
+    assert handoffs > 50
+
+
+def test_a_seed_gives_one_schedule(connection):
+    def frames():
+        schedule = Schedule(connection, 7)
+        schedule.run()
+        return [client.frames for client in schedule.cluster.clients]
+
+    assert frames() == frames()
+
+
+def without(*checks):
+    def edit(script):
+        for check in checks if "counters, 'counter'" in script else ():
+            assert check in script
+            script = script.replace(check, "false")
+        return script
+
+    return edit
+
+
+def first_failure(connection, **details):
+    with pytest.raises((AssertionError, Violation)) as failure:
+        for seed in range(300):
+            Schedule(connection, seed, **details).run()
+    return str(failure.value)
+
+
+def test_it_catches_fencing_switched_off(connection):
+    edit = without("not live(me)", "sub(stored, 1, 8) ~= sub(record, 1, 8)")
+    assert "fell" in first_failure(connection, edit=edit)
+
+
+def test_it_catches_late_batches_let_in(connection):
+    edit = without("number <= tonumber(seen[1] or 0)")
+    found = first_failure(connection, edit=edit)
+    assert "fell" in found or "coins" in found
+
+
+def test_it_catches_input_numbering_switched_off(connection, monkeypatch):
+    def every_input_in_turn(rows, wanted, numbers, applied):
+        np.maximum.at(applied, rows[wanted], numbers[wanted])
+        earlier = [(rows[:i] == row).sum() for i, row in enumerate(rows)]
+        return np.where(wanted, earlier, -1)
+
+    monkeypatch.setattr(rules, "_turns", every_input_in_turn)
+    assert "once and in order" in first_failure(connection)
