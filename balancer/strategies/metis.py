@@ -19,7 +19,7 @@ from balancer.world import EAST, NORTH, World
 
 # METIS takes whole numbers, and crashes on an edge of 0. Weights and links are each scaled to
 # this mean per cell, and every cell and edge then gets 1 more.
-_RESOLUTION = 30
+_RESOLUTION = 200
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,116 @@
+"""What a comparison found: each run, and the means over seeds."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+
+from scipy.special import stdtrit
+
+from balancer.comparison.runs import Failure, Result
+from balancer.scores import Figures
+
+MEASURES = (*(field.name for field in fields(Figures)), "plans", "plan_ms")
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    margin: float | None
+    """Half the width of the 95% confidence interval (Student's t). None with one value."""
+
+    @staticmethod
+    def of(values: Sequence[float]) -> "Estimate":
+        count, mean = len(values), statistics.fmean(values)
+        if count < 2:
+            return Estimate(mean, None)
+        error = statistics.stdev(values) / math.sqrt(count)
+        return Estimate(mean, float(stdtrit(count - 1, 0.975)) * error)
+
+    def text(self, digits: int) -> str:
+        margin = "" if self.margin is None else f" ±{self.margin:.{digits}f}"
+        return f"{self.mean:.{digits}f}{margin}"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    case: str
+    strategy: str
+    seed: int
+    result: Result | Failure
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """By the names in MEASURES; empty if the run failed."""
+        if isinstance(self.result, Failure):
+            return {}
+        result = self.result
+        return {**asdict(result.figures), "plans": result.plans, "plan_ms": result.plan_ms}
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One strategy on one case, over all seeds."""
+
+    case: str
+    strategy: str
+    runs: list[Run]
+
+    @property
+    def results(self) -> list[Result]:
+        return [run.result for run in self.runs if isinstance(run.result, Result)]
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Empty if any run failed, as a mean of the survivors would flatter the strategy."""
+        measures = [run.measures for run in self.runs]
+        if not all(measures):
+            return {}
+        return {name: Estimate.of([each[name] for each in measures]) for name in MEASURES}
+
+    @property
+    def waste(self) -> float:
+        """The mean; infinite if any run failed."""
+        return self.estimates["waste"].mean if self.estimates else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    runs: list[Run]
+    handoff_cost: float
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Summary]]:
+        """By case, then by strategy, both in the order given."""
+        table: dict[str, dict[str, Summary]] = {}
+        for run in self.runs:
+            row = table.setdefault(run.case, {})
+            row.setdefault(run.strategy, Summary(run.case, run.strategy, [])).runs.append(run)
+        return table
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({run.seed for run in self.runs})
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{run.strategy} failed on {run.case} with seed {run.seed}, {run.result.reason}"
+            for run in self.runs
+            if isinstance(run.result, Failure)
+        ]
+
+    def ranked(self, case: str) -> list[Summary]:
+        """The strategies on a case, least waste first."""
+        return sorted(self.summaries[case].values(), key=lambda summary: summary.waste)
+
+    def overall(self) -> dict[str, float]:
+        """Each strategy's geometric mean of waste over the cases, least first."""
+        rows = list(self.summaries.values())
+        means = {
+            strategy: math.prod(max(row[strategy].waste, 0) ** (1 / len(rows)) for row in rows)
+            for strategy in rows[0]
+            if all(row[strategy].estimates for row in rows)
+        }
+        return dict(sorted(means.items(), key=lambda item: item[1]))
