@@ -45,7 +45,9 @@ def authorises(header: str, credential: str) -> bool:
 def _create_once(path: Path) -> None:
     if path.exists():
         return
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        path.parent.mkdir(mode=0o700, parents=True)
+        (path.parent / ".gitignore").write_text("*\n")  # It is often made inside a checkout.
     # Processes that start together must agree, and a link appears whole or not at all.
     with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
         print(secrets.token_hex(24), file=draft, flush=True)

@@ -38,7 +38,6 @@ class Fleet:
         """To be sent once those changes are stored."""
         self.deaths = 0
         self._chance = chance
-        self._cut_off: set[str] = set()
 
     def in_order(self) -> list[Seat]:
         """By id, with cell-2 before cell-10, so that a server's index is steady."""
@@ -75,13 +74,9 @@ class Fleet:
 
     def review(self, now: float) -> None:
         """Act on the passing of time. Afterwards, if there is a server, one is active."""
-        for seat, reason, cut_off in self.liveness.verdicts(
-            self.servers.values(), self.gateways, now
-        ):
+        for seat, reason in self.liveness.verdicts(self.servers.values(), self.gateways, now):
             self._dismiss(seat, reason)
             self.deaths += reason != LEFT
-            if cut_off:
-                self._cut_off.add(seat.id)
         for seat in self.servers.values():
             if seat.state == pb.SERVER_STATE_UNREACHABLE and self.liveness.is_cleared(seat, now):
                 self._set(seat, pb.SERVER_STATE_ACTIVE, "can be reached again")
@@ -101,8 +96,8 @@ class Fleet:
             raise ConflictError(f"another cell server has the id {wish.id}")
         incarnation = wish.incarnation or self._chance.randrange(1, 2**31)
         seat = Seat(wish.id, wish.address, wish.capacity, incarnation)
-        if wish.id in self._cut_off or (old and old.state == pb.SERVER_STATE_UNREACHABLE):
-            self._cut_off.discard(wish.id)
+        held = old and old.state == pb.SERVER_STATE_UNREACHABLE
+        if self.liveness.was_cut_off(wish.id, now) or held:
             seat.state, seat.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
         if old:
             self._dismiss(old, "started again")

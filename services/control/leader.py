@@ -26,6 +26,7 @@ from services.stubs import balancer_pb2 as pb
 PLACEMENT = "placement"
 _LATEST_REPORT = 10.0
 """Seconds after a plan for which older reports hold planning up."""
+_TIME_TO_ATTEND = 2.0
 _LISTED_CHANGES = 4
 
 
@@ -93,7 +94,7 @@ class Leader:
     def has_reclaimed(self, now: float) -> bool:
         """Whether every server has had time to attend, and has written its avatars back."""
         current = "", self.plan.generation
-        return now - self._began >= self.fleet.liveness.timeout and all(
+        return now - self._began >= _TIME_TO_ATTEND and all(
             seat.generation in current for seat in self.fleet.servers.values()
         )
 

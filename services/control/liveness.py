@@ -25,13 +25,12 @@ _CUT_OFF = 0.5
 _WITHOUT_REDIS = 3.0
 _CLEARED = 2.5
 """With no complaint, before an unreachable server is trusted again."""
+_EXPECTED_BACK = 30.0
 
 
 class Verdict(NamedTuple):
     seat: Seat
     reason: str
-    cut_off: bool = False
-    """It still runs and will be back, but must get no cells until it can be reached."""
 
 
 class Liveness:
@@ -40,12 +39,18 @@ class Liveness:
         self._reviewed = now
         self._patient_until = now + _GRACE * timeout
         self._cold_until = now + _COLD_START * timeout
+        self._expected_until: dict[str, float] = {}
+        """Servers that were fenced as out of reach. They still run, and will register afresh."""
 
     def is_heard(self, seat: Seat, now: float) -> bool:
         return now - seat.heard <= self.timeout
 
     def is_cleared(self, seat: Seat, now: float) -> bool:
         return now - seat.last_troubled > _CLEARED * self.timeout
+
+    def was_cut_off(self, server: str, now: float) -> bool:
+        """Asked once, as a server registers afresh."""
+        return now < self._expected_until.pop(server, -math.inf)
 
     def registered(self, now: float, resumed: bool) -> None:
         """A server that resumes its incarnation shows that the cluster has been running."""
@@ -108,13 +113,15 @@ class Liveness:
                 seat.troubled_since = None
 
     def _cut_off(self, servers: Collection[Seat], now: float) -> list[Verdict]:
+        away = sum(now < until for until in self._expected_until.values())
         held = sum(seat.state == pb.SERVER_STATE_UNREACHABLE for seat in servers)
-        if held + 1 > len(servers) / 2:
+        if away + held + 1 > (away + len(servers)) / 2:
             return []  # With most servers out of reach, the fault is not theirs.
         for seat in servers:
             limit = (_WITHOUT_REDIS if seat.redis_down else _CUT_OFF) * self.timeout
             lasting = seat.troubled_since is not None and now - seat.troubled_since > limit
             if lasting and seat.state != pb.SERVER_STATE_UNREACHABLE:
                 reason = "cannot reach Redis" if seat.redis_down else "is out of its peers' reach"
-                return [Verdict(seat, reason, cut_off=True)]
+                self._expected_until[seat.id] = now + _EXPECTED_BACK * self.timeout
+                return [Verdict(seat, reason)]
         return []

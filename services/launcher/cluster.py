@@ -131,11 +131,16 @@ class LocalCluster:
         return self._add_service("gateway", [], port=port, metrics_port=free_port(host))
 
     def add(
-        self, name: str, kind: str, command: list[str], ports: dict[str, int] | None = None
+        self,
+        name: str,
+        kind: str,
+        command: list[str],
+        ports: dict[str, int] | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Child:
         """Any program as a child, with the cluster's settings in its environment."""
-        logs = self.data / "logs"
-        child = Child(name, kind, command, dict(self._env), logs / f"{name}.log", 0, ports or {})
+        output = self.data / "logs" / f"{name}.log"
+        child = Child(name, kind, command, {**self._env, **(env or {})}, output, 0, ports or {})
         if self._lifeline:
             child.group = self._lifeline.group
             child.start()

@@ -7,7 +7,9 @@ from urllib.parse import quote
 
 import click
 
-from services.settings import LOOPBACK, Settings
+from balancer.errors import InputError
+from balancer.strategies.catalogue import Catalogue, parse
+from services.settings import LOOPBACK, Settings, split_address
 from zonemesh.commands.balancer_options import port_option, tuning_options, world_option
 from zonemesh.commands.service_options import listening_options, setting, variable_of
 
@@ -23,6 +25,7 @@ _LOCUST_PORT = 8089
 @setting("--bots", type=click.IntRange(0, 100_000), default=0, help="Locust bots to start.")
 @setting("--gateways", type=click.IntRange(1, 64), default=1, help="Gateways to start.")
 @setting("--standbys", type=click.IntRange(0, 8), default=0, help="Standby balancers to start.")
+@setting("--balancer-only", is_flag=True, help="Only Redis and the balancer, for your own servers.")
 @setting("--game", help="Your game as module:Class. By default the built-in one.")
 @setting("--redis", "own_redis", help="A Redis's URL. By default one is started.")
 @tuning_options
@@ -34,21 +37,28 @@ def command(
     bots: int,
     gateways: int,
     standbys: int,
+    balancer_only: bool,
     own_redis: str | None,
     **passed_on: Any,
 ) -> None:
     """Run a whole cluster on this machine, until Ctrl-C."""
+    if passed_on["strategy"]:  # A typo is told at once, not after every child has started.
+        name, _ = parse(passed_on["strategy"])
+        Catalogue([name]).canonical(name)
     from services.launcher.cluster import LocalCluster
 
+    if bots and balancer_only:
+        raise InputError("bots need cell servers, which --balancer-only leaves out")
     passed_on["log_level"] = click.get_current_context().params["log_level"]
     cluster = LocalCluster(
         settings.data,
         world,
         balancers=1 + standbys,
-        gateways=gateways,
+        capacities=() if balancer_only else None,
+        gateways=0 if balancer_only else gateways,
         port=port,
         host=settings.host,
-        advertise=settings.advertise,
+        advertise=split_address(settings.advertise)[0],
         redis=own_redis,
         tls=settings.tls,
         restart=True,
@@ -59,8 +69,7 @@ def command(
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    servers = len(cluster.setup.capacities)
-    click.echo(f"Starting {servers} cell servers. A first start compiles, which takes a while.")
+    click.echo("Starting. The first start on a machine compiles, which takes a minute or so.")
     try:
         with cluster:
             _tell_where(cluster, _start_bots(cluster, bots) if bots else None)
@@ -86,6 +95,7 @@ def _tell_where(cluster: "LocalCluster", locust: str | None) -> None:
         "Live map": f"{cluster.url}/#token={quote(cluster.token, safe='')}",
         "REST API": f"{cluster.url}/docs",
         "Players": ", ".join(cluster.gateway_urls),
+        "Servers": ", ".join(cluster.settings.balancers) * (not status["servers"]),
         "Bots": locust,
         "Logs": cluster.data / "logs",
     }

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 import services
 from balancer.errors import InputError
-from services.control.api import choosing, reading, steering
+from services.control.api import choosing, one_off, reading, steering
 from services.control.api.context import AtDesk, Desk, problem, problems
 from services.control.api.forwarding import Forwarding
 from services.control.api.guard import Guard
@@ -73,7 +73,7 @@ def create_app(desk: Desk, tls: Tls | None, allowed_hosts: Collection[str]) -> A
         generate_unique_id_function=_operation_id,
     )
     app.state.desk = desk
-    for module in (reading, choosing, steering):
+    for module in (reading, choosing, steering, one_off):
         app.include_router(module.router, prefix="/v1")
     app.include_router(probes)
     # As the default and not a mount at /, so that a wrong method on a route is still a 405.

@@ -1,6 +1,7 @@
 """Members that use the real client against a real balancer, but run no game."""
 
 import asyncio
+import ssl
 import threading
 from contextlib import suppress
 
@@ -48,7 +49,7 @@ class StandIn(Member):
 
 
 class Crowd:
-    """Weights by cell, with one avatar in each cell that has any, and the stand-ins that hold it."""
+    """Weights by cell, with an avatar in each cell that has any, and the stand-ins that hold it."""
 
     def __init__(self, settings):
         self.settings = settings
@@ -82,12 +83,12 @@ class Crowd:
         self._thread.join()
 
 
-def api_of(cluster, index=0, **options):
-    headers = {"Authorization": f"Bearer {cluster.token}"}
+def api_of(cluster, index=0):
+    tls = cluster.settings.tls
     return httpx.Client(
         base_url=f"{cluster.urls[index]}/v1",
-        headers=headers,
+        headers={"Authorization": f"Bearer {cluster.token}"},
+        verify=ssl.create_default_context(cafile=tls.ca) if tls else True,
         timeout=200,
         trust_env=False,
-        **options,
     )

@@ -1,0 +1,130 @@
+"""Real balancers and Redis through deaths and restarts, with stand-in servers."""
+
+import time
+
+import pytest
+import redis
+
+from balancer.errors import InputError
+from balancer.strategies.policy_file import SHIPPED
+from services.launcher.cluster import LocalCluster
+from services.store import keys
+from tests.services.control.conftest import balancer_alone
+from tests.services.control.stand_ins import api_of
+from tests.waiting import until
+
+
+def ready(api, **wanted):
+    def status():
+        answer = api.get("status").json()
+        return answer.get("ready") and wanted.items() <= answer.items() and answer
+
+    return until(status)
+
+
+def store_of(cluster):
+    return redis.Redis.from_url(cluster.settings.redis, password=cluster.settings.secret)
+
+
+def test_standby_answers_the_api_and_takes_over_from_a_frozen_then_a_killed_leader(start_balancer):
+    live = start_balancer(balancers=2)
+    cluster, servers = live.cluster, [live.crowd.add(name) for name in "ab"]
+    first = cluster.settings.balancers.index(ready(live.api)["leader"])
+    old, new = api_of(cluster, first), api_of(cluster, 1 - first)
+    ready(new)
+    new.post("servers/a/drain").raise_for_status()
+    new.put("strategy", json={"name": "static", "settings": {"tolerance": 2}}).raise_for_status()
+    plan = old.get("plan").json()
+
+    cluster[f"balancer-{first}"].freeze()
+    ready(new, leader=cluster.settings.balancers[1 - first], servers=2)
+    cluster[f"balancer-{first}"].thaw()
+    ready(old, leader=cluster.settings.balancers[1 - first])
+
+    cluster[f"balancer-{1 - first}"].kill()
+    ready(old, leader=cluster.settings.balancers[first], servers=2)
+    assert old.get("plan").json() == plan
+    assert old.get("strategy").json()["settings"] == {"tolerance": 2}
+    assert old.get("servers").json()[0]["state"] in ("draining", "drained")
+    assert [server.times_fenced for server in servers] == [0, 0]
+
+
+def test_leader_tells_of_a_lost_redis_and_refills_one_that_comes_back_empty(start_balancer):
+    live = start_balancer()
+    api, servers = live.api, [live.crowd.add(name) for name in "ab"]
+    api.put("strategy", json={"name": "static", "settings": {"tolerance": 2}}).raise_for_status()
+    ready(api)
+    before = servers[0].client.plan
+
+    live.cluster["redis"].kill()
+    until(lambda: "Redis is out of reach" in "".join(api.get("status").json()["notices"]))
+    for file in (live.cluster.data / "redis").rglob("appendonly.aof*"):
+        file.unlink()
+    live.cluster["redis"].start()
+
+    after = until(lambda: (plan := servers[0].client.plan).generation != before.generation and plan)
+    ready(api)
+    assert after.epoch > before.epoch
+    assert (after.servers, after.owners.tolist()) == (before.servers, before.owners.tolist())
+    with store_of(live.cluster) as store:
+        assert set(map(int, store.smembers(keys.LIVE))) == {s.incarnation for s in before.servers}
+        assert b'"tolerance":2' in store.hget(keys.CLUSTER, "strategy")
+
+
+def test_stalled_server_is_slow_not_dead_and_one_that_is_gone_is_fenced(start_balancer):
+    live = start_balancer(env={"ZONEMESH_DEATH_TIMEOUT": "4"})
+    other_process = type(live.crowd)(live.cluster.settings)
+    try:
+        live.crowd.add("steady")
+        slow = other_process.add("slow")
+        ready(live.api, servers=2)
+        incarnation = slow.client.incarnation
+
+        async def long_tick():
+            time.sleep(6)
+
+        other_process.run(long_tick()).result()
+        ready(live.api, servers=2)
+        assert slow.times_fenced == 0
+    finally:
+        other_process.close()
+    ready(live.api, servers=1)
+    with store_of(live.cluster) as store:
+        until(lambda: not store.sismember(keys.LIVE, incarnation))
+
+
+def test_restart_keeps_plan_strategy_and_policy_and_refuses_another_world(tmp_path):
+    policy, wish = (SHIPPED / "ppo.json").read_bytes(), {"policy": "mine", "tolerance": 50}
+    with balancer_alone(tmp_path) as live:
+        api = live.api
+        for name in "ab":
+            live.crowd.add(name)
+        ready(api, avatars=225)
+        kept = api.put("policies/mine", content=policy).json()
+        api.put("strategy", json={"name": "ppo", "settings": wish}).raise_for_status()
+        until(lambda: api.get("history").json()[0]["strategy"] == "ppo", 200)
+        for bad in (policy[:-100], b"\x80\x04junk", (SHIPPED / "ppo-walker.json").read_bytes()):
+            assert api.put("policies/mine", content=bad).status_code == 422
+        assert api.delete("policies/mine").status_code == 409
+        before, history = api.get("plan").json(), api.get("history").json()
+        assert history[0]["result"] != "failed"
+
+    with balancer_alone(tmp_path) as live:
+        for name in "ba":
+            live.crowd.add(name)
+        assert ready(live.api)["notices"] == []
+        after = live.api.get("plan").json()
+        assert (after["owners"], after["servers"]) == (before["owners"], before["servers"])
+        assert after["epoch"] > before["epoch"]
+        assert live.api.get("strategy").json() == {"name": "ppo", "settings": wish}
+        assert live.api.get("policies").json() == [kept]
+        assert history[0] in live.api.get("history").json()
+
+    other = tmp_path / "other.toml"
+    other.write_text(
+        "[world]\ncolumns = 20\nrows = 15\ncell_size = 50\nview_radius = 30\n"
+        "[servers]\ncapacities = [1]"
+    )
+    cluster = LocalCluster(tmp_path, other, capacities=(), gateways=0, strategy="static")
+    with pytest.raises(InputError, match=r"another world \(columns 15, not 20\).*--data"), cluster:
+        pass

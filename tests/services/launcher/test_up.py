@@ -1,0 +1,109 @@
+"""`zonemesh up` as a user runs it."""
+
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import httpx
+import psutil
+import pytest
+
+from tests.waiting import until
+
+WORLD = """[world]
+columns = 4
+rows = 3
+cell_size = 50
+view_radius = 30
+map = "level.map"
+[servers]
+capacities = [100, 200]
+"""
+MAP = "type octile\nheight 3\nwidth 4\nmap\n....\n.@..\n....\n"
+
+
+def up(*arguments):
+    return [sys.executable, "-m", "zonemesh", "up", *map(str, arguments)]
+
+
+@contextmanager
+def running(folder, *arguments):
+    """The launcher, and what it printed on getting ready."""
+    command = up("--port=0", "--strategy=static", "--death-timeout=30", *arguments)
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as launcher:
+        try:
+            told = ""
+            while "Ctrl-C" not in told:
+                told += (line := launcher.stdout.readline())
+                assert line, told
+            yield launcher, told
+        finally:
+            launcher.kill()
+
+
+def alive(processes):
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            living += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+    return living
+
+
+def test_cluster_on_a_map_restarts_a_dead_child_and_ends_whole_on_ctrl_c(tmp_path):
+    (tmp_path / "world.toml").write_text(WORLD)
+    (tmp_path / "level.map").write_text(MAP)
+    with running(tmp_path, "--world=world.toml", "--bots=3") as (launcher, told):
+        url, token = re.search(r"(http://127.0.0.1:\d+)/#token=(\w+)", told).groups()
+        headers = {"Authorization": f"Bearer {token}"}
+        api = httpx.Client(base_url=f"{url}/v1", headers=headers, trust_env=False, timeout=60)
+        assert api.get("token").status_code == 204
+        assert [owner < 0 for owner in api.get("plan").json()["owners"]].index(True) == 5
+        until(lambda: api.get("status").json()["avatars"] == 3)
+
+        children = psutil.Process(launcher.pid).children()
+        for child in children:
+            listening = [c.laddr.ip for c in child.net_connections() if c.status == "LISTEN"]
+            assert set(listening) <= {"127.0.0.1", "::ffff:127.0.0.1"}
+        epoch = api.get("status").json()["epoch"]
+        next(child for child in children if "--id=cell-1" in child.cmdline()).kill()
+
+        def healed():
+            status = api.get("status").json()
+            return status["epoch"] > epoch and (status["servers"], status["avatars"]) == (2, 3)
+
+        until(healed)
+        children = psutil.Process(launcher.pid).children(recursive=True)
+        launcher.send_signal(signal.SIGINT)
+        assert launcher.wait(60) == 0
+        until(lambda: not alive(children))
+
+
+def test_killed_launcher_leaves_nothing_behind_and_one_folder_takes_one_cluster(tmp_path):
+    with running(tmp_path, "--balancer-only") as (launcher, _):
+        second = subprocess.run(up("--port=0"), cwd=tmp_path, capture_output=True, text=True)
+        assert "a cluster already runs on .zonemesh" in second.stderr
+        children = psutil.Process(launcher.pid).children(recursive=True)
+        assert len(children) >= 2
+        children[-1].suspend()
+        launcher.kill()
+        until(lambda: not alive(children))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        (["--port={busy}"], "is in use"),
+        (["--port=0", "--balancer-only", "--strategy=anneel"], "did you mean 'anneal'"),
+        (["--port=0", "--tls-cert", __file__], "needs both"),
+    ],
+)
+def test_busy_port_or_wrong_setting_gets_one_clear_line(tmp_path, arguments, told):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        arguments = [text.replace("{busy}", str(taken.getsockname()[1])) for text in arguments]
+        run = subprocess.run(up(*arguments), cwd=tmp_path, capture_output=True, text=True)
+    (line,) = run.stderr.splitlines()
+    assert run.returncode == 2
+    assert told in line
