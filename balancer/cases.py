@@ -1,21 +1,31 @@
 """A case: movement from a scenario or a trace, with the world and fleet that it plays in."""
 
-from collections.abc import Callable, Iterator
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from balancer.errors import InputError
 from balancer.load import Frame, Load, loads_of, measure
 from balancer.scenarios.catalogue import SCENARIOS, scenario_named, size_named
 from balancer.scenarios.contract import Stage
 from balancer.simulator import Timing
 from balancer.snapshot import EVERY
-from balancer.world import Setup, World
+from balancer.text import choices, quoted
+from balancer.traces.fitting import check_fit, fitted_world
+from balancer.traces.trace import Trace
+from balancer.world import DEFAULT_SETUP, Setup, World
 
 USED = 0.7
 """The share of a scaled fleet's capacity that the mean load takes."""
+MAX_FRAMES = 5_000_000
+MAX_AVATARS = 5_000_000
+MAX_SCENARIO_SECONDS = 1_000_000
+_SHORTEST = 1e-3
 _SAMPLES = 10
 
 
@@ -28,6 +38,12 @@ class Case:
     frames: Callable[[], Iterator[Frame]]
     """Starts afresh at each call, as `loads` does."""
     loads: Callable[[], Iterator[Load]]
+    gap: float | None = None
+    """A trace's gap."""
+    fitted: bool = False
+    """Whether the setup was fitted to a trace."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the trace was read."""
 
 
 def scenario_case(
@@ -43,25 +59,25 @@ def scenario_case(
 ) -> Case:
     """A scenario at a benchmark size. What is given replaces that part of the size."""
     scenario, usual = scenario_named(name), size_named(size)
-    world = setup.world if setup else World(usual.side, usual.side)
-    servers = len(setup.capacities if setup else usual.proportions)
-    stage = Stage(world, servers, usual.avatars if avatars is None else avatars, seed)
+    avatars = usual.avatars if avatars is None else avatars
     seconds = usual.seconds if seconds is None else seconds
+    _check_seconds(step=step, every=every, seconds=seconds)
+    if seed < 0 or not 0 <= avatars <= MAX_AVATARS or seconds > MAX_SCENARIO_SECONDS:
+        raise InputError(
+            f"a scenario takes a seed from 0, and at most {MAX_AVATARS:,} avatars "
+            f"and {MAX_SCENARIO_SECONDS:,} seconds"
+        )
+    count = _checked_count(int(seconds / step + 1e-9) + 1, name, seconds, step)
+    world = setup.world if setup else World(usual.side, usual.side)
+    stage = Stage(world, len(setup.capacities if setup else usual.proportions), avatars, seed)
     if setup is None:
-        moments = (np.arange(_SAMPLES) + 0.5) * seconds / _SAMPLES
-        frames = scenario.frames(stage, moments.tolist())
-        weight = np.mean([measure(world, frame.xy).weights.sum() for frame in frames])
-        unit = max(1, round(weight / USED / sum(usual.proportions)))
-        setup = Setup(world, tuple(float(unit * part) for part in usual.proportions))
-    count = int(seconds / step + 1e-9) + 1
-    return Case(
-        name.lower(),
-        setup,
-        Timing(0.0, step, every),
-        count,
-        partial(scenario.frames, stage, (np.arange(count) * step).tolist()),
-        partial(scenario.loads, stage, step, count),
-    )
+        # The load in the middle of each tenth of the run.
+        halves = scenario.loads(stage, seconds / _SAMPLES / 2, 2 * _SAMPLES, 2 * _SAMPLES)
+        setup = _scaled(world, usual.proportions, itertools.islice(halves, 1, None, 2))
+    timing = Timing(0.0, step, every)
+    frames = partial(scenario.frames, stage, (np.arange(count) * step).tolist())
+    loads = partial(scenario.loads, stage, step, count, timing.frames_per_plan)
+    return Case(name.lower(), setup, timing, count, frames, loads)
 
 
 def trace_case(
@@ -73,30 +89,36 @@ def trace_case(
     every: float = EVERY,
     columns: str | None = None,
 ) -> Case:
-    """A trace cut into frames."""
-    assert setup is not None and gap is not None
-    rows = np.loadtxt(path, delimiter=",", skiprows=1)
-    rows = rows[np.argsort(rows[:, 0], kind="stable")]
-    count = int((rows[-1, 0] - rows[0, 0]) / step) + 1
+    """A trace cut into frames. With no setup, one is fitted to it."""
+    from balancer.traces.reader import read_trace  # scenarios do not pay for DuckDB
 
-    def frames() -> Iterator[Frame]:
-        times = rows[:, 0].copy()
-        for time in (times[0] + np.arange(count) * step).tolist():
-            low, high = np.searchsorted(times, [time - gap, time], "right")
-            recent = rows[low:high][::-1]
-            ids, latest = np.unique(recent[:, 1].astype(np.int32), return_index=True)
-            yield Frame(time, ids, recent[latest, 2:])
+    _check_seconds(step=step, every=every, gap=step if gap is None else gap)
+    trace = read_trace(Path(path), columns)
+    advice = ", or say what a unit of its time is, as in --columns unit=ms"
+    count = _checked_count(trace.frame_count(step), str(path), trace.seconds, step, advice)
+    gap = max(3 * trace.interval, step) if gap is None else gap
+    timing, frames = Timing(trace.start, step, every), partial(trace.frames, step, gap)
+    notes = trace.notes + _notes_on_pace(trace, step, gap)
+    try:
+        notes += check_fit(setup.world, trace.sample) if setup else []
+        if not any(len(frame.ids) for frame in itertools.islice(frames(), 1, None)):
+            raise InputError("every frame after the first is empty; raise --gap")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    used = setup or _fitted(trace, frames())
 
-    timing = Timing(float(rows[0, 0]), step, every)
-    name = Path(path).name.partition(".")[0]
-    return Case(name, setup, timing, count, frames, lambda: loads_of(setup.world, frames(), step))
+    def loads() -> Iterator[Load]:
+        return loads_of(used.world, frames(), step, timing.frames_per_plan)
+
+    name = Path(path).name.partition(".")[0] or Path(path).name
+    return Case(name, used, timing, count, frames, loads, gap, setup is None, tuple(notes))
 
 
 def case_from(
     source: str,
     setup: Setup | None = None,
     *,
-    size: str = "small",
+    size: str | None = None,
     seed: int = 0,
     avatars: int | None = None,
     seconds: float | None = None,
@@ -105,16 +127,73 @@ def case_from(
     every: float = EVERY,
     columns: str | None = None,
 ) -> Case:
-    """The case that a user typed: a scenario's name or a trace's path."""
-    if source.lower() in SCENARIOS:
+    """The case that a user typed: a scenario's name or a trace's path.
+
+    With neither a setup nor a size, a scenario plays in the default world.
+    """
+    if is_scenario(source):
         return scenario_case(
             source,
-            size,
+            size or "small",
             seed,
-            setup=setup,
+            setup=setup or (None if size else DEFAULT_SETUP),
             avatars=avatars,
             seconds=seconds,
             step=step,
             every=every,
         )
+    if source.isalnum() and not Path(source).exists():
+        known = choices(source.lower(), SCENARIOS)
+        raise InputError(f"{quoted(source)} is neither a file nor a scenario; {known}")
     return trace_case(Path(source), setup, step=step, gap=gap, every=every, columns=columns)
+
+
+def is_scenario(source: str) -> bool:
+    return source.lower() in SCENARIOS
+
+
+def _scaled(world: World, proportions: Sequence[int], loads: Iterable[Load]) -> Setup:
+    weight = np.mean([load.weights.sum() for load in loads])
+    unit = max(1, round(weight / USED / sum(proportions)))
+    return Setup(world, tuple(float(unit * part) for part in proportions))
+
+
+def _fitted(trace: Trace, frames: Iterable[Frame]) -> Setup:
+    """Judged by frames spread evenly over those that are not empty."""
+    kept: list[Frame] = []
+    stride = 1
+    for index, frame in enumerate(frame for frame in frames if len(frame.ids)):
+        if index % stride == 0:
+            kept.append(frame)
+        if len(kept) == 4 * _SAMPLES:
+            kept, stride = kept[::2], stride * 2
+    world, servers = fitted_world(trace.sample, float(np.mean([len(each.ids) for each in kept])))
+    return _scaled(world, (1,) * servers, (measure(world, frame.xy) for frame in kept))
+
+
+def _notes_on_pace(trace: Trace, step: float, gap: float) -> list[str]:
+    pace = f"An avatar has a row about every {trace.interval:g} s"
+    if not trace.interval:
+        return ["No id has rows at two times, so nobody moves. Is the id in another column?"]
+    if gap < trace.interval * 0.99:
+        return [f"{pace}, so with --gap {gap:g} it is absent from some frames."]
+    if trace.interval >= 10 * step:
+        return [f"{pace}. If times are not seconds, say so, as in --columns unit=ms or unit=1/30."]
+    return []
+
+
+def _check_seconds(**spans: float) -> None:
+    for name, seconds in spans.items():
+        if not _SHORTEST <= seconds < math.inf:
+            raise InputError(
+                f"{name} must be at least {_SHORTEST} seconds and finite, not {seconds}"
+            )
+
+
+def _checked_count(count: int, name: str, seconds: float, step: float, advice: str = "") -> int:
+    span = f"{name} lasts {seconds:g} s, which at steps of {step:g} s"
+    if count < 2:
+        raise InputError(f"{span} leaves no frame to score; lower --step{advice}")
+    if count > MAX_FRAMES:
+        raise InputError(f"{span} is past the limit of {MAX_FRAMES:,} frames; raise --step{advice}")
+    return count

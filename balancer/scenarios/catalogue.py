@@ -23,6 +23,10 @@ SCENARIOS = {
     "waves": "balancer.scenarios.others:WAVES",
     "portals": "balancer.scenarios.others:PORTALS",
     "standing": "balancer.scenarios.others:STANDING",
+    "bezerra": "balancer.papers.bezerra_setting:BEZERRA",
+    "bezerra-even": "balancer.papers.bezerra_setting:BEZERRA_EVEN",
+    "bezerra-packed": "balancer.papers.bezerra_setting:BEZERRA_PACKED",
+    "park": "balancer.papers.park_setting:PARK",
 }
 
 

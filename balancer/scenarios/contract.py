@@ -32,6 +32,9 @@ class Scenario(ABC):
     def frames(self, stage: Stage, times: Iterable[float]) -> Iterator[Frame]:
         """The frame at each of these rising times, in seconds from 0."""
 
-    def loads(self, stage: Stage, step: float, count: int) -> Iterator[Load]:
+    def loads(
+        self, stage: Stage, step: float, count: int, frames_per_plan: int = 1
+    ) -> Iterator[Load]:
         """The loads of `count` frames from time 0. Override it for another load model."""
-        return loads_of(stage.world, self.frames(stage, (np.arange(count) * step).tolist()), step)
+        frames = self.frames(stage, (np.arange(count) * step).tolist())
+        return loads_of(stage.world, frames, step, frames_per_plan)

@@ -1,0 +1,91 @@
+"""How a table spells dates and clock times, as SQL for their seconds; NULL for anything else."""
+
+import contextlib
+import re
+from datetime import UTC, datetime
+
+from duckdb import DuckDBPyConnection
+
+from balancer.errors import InputError
+from balancer.text import quoted
+
+_ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)?"
+_PARTS = ("day", "hours", "minutes", "seconds", "half", "sign", "zone_hours", "zone_minutes")
+_SPELT = (
+    r"^\s*(?:(.*?)[\sT_,]+)??(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?[\s\x{202f}]*(?:([AP])\.?M\.?)?"
+    r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?\s*$"
+)
+_DAY_FORMATS = [
+    *("%Y %m %d", "%Y%m%d", "%Y %b %d"),
+    *(
+        f"{day_and_month} {year}"
+        for day_and_month in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
+        for year in ("%Y", "%y")
+    ),
+]
+_MAX_DAYS = 1000
+
+
+def date_reader(db: DuckDBPyConnection, sample: set[str]) -> str:
+    """The SQL for the seconds in the text column `time` of `cells`. No zone means UTC."""
+    iso = "epoch(try_cast(time AS TIMESTAMPTZ))"
+    if all(re.fullmatch(_ISO, cell) for cell in sample if ":" in cell):
+        # Left to itself, DuckDB would read 02-01-24 as a day in the year 2.
+        return f"CASE WHEN time[5] = '-' THEN {iso} END"
+    if short := next((cell for cell in sample if re.fullmatch(r"\s*\d+:[\d.,]+\s*", cell)), None):
+        raise InputError(
+            f"the time {quoted(short)} lacks either its hours or its seconds; "
+            "save times as H:MM:SS, as full dates, or as seconds"
+        )
+    parts = f"regexp_extract(upper(time), '{_SPELT}', {list(_PARTS)})"
+    days = f"SELECT DISTINCT coalesce(nullif({parts}.day, ''), CASE WHEN NOT contains(time, ':') "
+    days += f"THEN upper(trim(time)) END) FROM cells LIMIT {_MAX_DAYS}"
+    midnights = _midnights([day for (day,) in db.sql(days).fetchall() if day])
+    if not midnights and not any(re.match(r"\s*\d+:", cell) for cell in sample):
+        return "NULL::DOUBLE"
+    db.execute("SET VARIABLE midnights = map(?::VARCHAR[], ?::DOUBLE[])", _keys_values(midnights))
+
+    def part(name: str) -> str:
+        return f"try_cast(replace({parts}.{name}, ',', '.') AS DOUBLE)"
+
+    hours = (
+        f"CASE {parts}.half WHEN 'A' THEN {part('hours')} % 12 "
+        f"WHEN 'P' THEN {part('hours')} % 12 + 12 ELSE {part('hours')} END"
+    )
+    zone = f"coalesce({part('zone_hours')} * 3600 + coalesce({part('zone_minutes')}, 0) * 60, 0)"
+    return (
+        f"coalesce(getvariable('midnights')[{parts}.day] + {hours} * 3600 + {part('minutes')} * 60 "
+        f"+ coalesce({part('seconds')}, 0) - if({parts}.sign = '-', -1, 1) * {zone}, "
+        "getvariable('midnights')[nullif(upper(trim(time)), '')])"
+    )
+
+
+def _keys_values(midnights: dict[str, float]) -> list[list[str] | list[float]]:
+    """Clock times with no day count from 0, but only in a table where none has a day."""
+    return [list(midnights) or [""], list(midnights.values()) or [0.0]]
+
+
+def _midnights(days: list[str]) -> dict[str, float]:
+    """When each day begins, by the one format that reads most of them."""
+    readings = [_read(days, form) for form in _DAY_FORMATS]
+    best = max(readings, key=len)
+    # Only the time between days matters, so a single day needs no choice. Dots mean day first.
+    for other in readings:
+        rival = other.keys() == best.keys() and len({other[day] - best[day] for day in best}) > 1
+        if rival and not all("." in day for day in best):
+            one, two = sorted(best)[:2]
+            raise InputError(
+                f"in {quoted(one)} and {quoted(two)}, does the day or the month come first? "
+                "Save dates as YYYY-MM-DD"
+            )
+    return best
+
+
+def _read(days: list[str], form: str) -> dict[str, float]:
+    midnights = {}
+    for day in days:
+        words = re.sub(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)\w*|(?<=\d)(ST|ND|RD|TH)\b|\bAT$", "", day)
+        with contextlib.suppress(ValueError):
+            midnight = datetime.strptime(" ".join(re.findall(r"\w+", words)), form)
+            midnights[day] = midnight.replace(tzinfo=UTC).timestamp()
+    return midnights

@@ -1,0 +1,64 @@
+"""The options on movement, world and timing that `simulate`, `compare` and `train` share.
+
+Each is named as the argument of `balancer.cases.case_from` that it sets, but for `world`.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from balancer.scenarios.catalogue import SIZES
+
+if TYPE_CHECKING:
+    from balancer.cases import Case
+
+world_option = click.option(
+    "--world",
+    type=click.Path(path_type=Path),
+    help="A world file. Without one, a trace gets a world fitted to it.",
+)
+size_option = click.option(
+    "--size",
+    type=click.Choice(list(SIZES), case_sensitive=False),
+    help="A scenario's benchmark size, with capacities scaled to be about 70% used.",
+)
+avatars_option = click.option(
+    "--avatars", type=click.IntRange(1), help="A scenario's avatars, in place of the size's."
+)
+seconds_option = click.option(
+    "--seconds", type=float, help="A scenario's length, in place of the size's."
+)
+step_option = click.option("--step", default=1.0, help="Seconds between frames.")
+gap_option = click.option(
+    "--gap",
+    type=float,
+    help="An avatar is absent once its last row in a trace is this many seconds old.  "
+    "[default: three times the usual time between its rows]",
+)
+every_option = click.option("--every", default=5.0, help="Seconds between chances to plan.")
+columns_option = click.option(
+    "--columns",
+    help="A trace's columns: time=ts,id=player,x=px,y=pz for other headers, or time,id,_,x,y "
+    "for none. Add unit=ms or unit=1/30 if times are not seconds.",
+)
+handoff_cost_option = click.option(
+    "--handoff-cost",
+    type=click.FloatRange(0, 1000),
+    default=0.1,
+    help="The waste of one handoff per avatar-minute.",
+)
+
+
+def tell_about(case: "Case") -> None:
+    """Print a case's notes and fitted world to standard error, which stays a valid world file."""
+    from balancer.world_file import setup_toml
+
+    for note in case.notes:
+        click.echo(f"# Note: {note}", err=True)
+    if case.fitted:
+        click.echo(
+            "# A world fitted to the trace. The view radius and the servers are guesses:\n"
+            f"# save this, set your game's own, and pass it with --world.\n{setup_toml(case.setup)}",
+            err=True,
+        )
