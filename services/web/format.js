@@ -8,8 +8,7 @@ export const ratio = (value) => value.toFixed(2);
 export const percent = (value, digits = 0) => `${(100 * value).toFixed(digits)}%`;
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clock = (seconds) => timeOfDay.format(seconds * 1000);
-export const duration = (seconds) =>
-  seconds < 1 ? `${(1000 * seconds).toFixed(seconds < 0.01 ? 1 : 0)} ms` : `${seconds.toFixed(1)} s`;
+export const duration = (seconds) => `${count(Math.ceil(1000 * seconds))}\u00a0ms`;
 
 /** The figures of a plan, each with its name and its way of being written. */
 export const FIGURES = {

@@ -7,38 +7,33 @@ const WALL = [5, 7, 10];
 const SMALLEST_GRID = 9; // pixels a cell; below this, grid lines would hide the colours
 
 export class Ground {
+  plan = { servers: [], owners: [], fragment_cells: [] };
+  /** By cell, whether a previewed plan would reassign it; null outside a preview. */
+  moved = null;
+  weights = [];
   showsHeat = false;
   /** The id of a server to pick out from the rest, or null. */
   spotlight = null;
-  weights = [];
-  plan = { servers: [], owners: [], fragment_cells: [] };
-  #borders;
-  #fragments;
-  #moved;
-  #names = [];
+  heaviest = 1;
+  #outlines = null;
+  #colours = null;
 
   constructor(world) {
     this.world = world;
     this.grid = gridLines(world);
     this.walls = world.ground && wallsPicture(world.ground);
-    this.setPlan(this.plan);
   }
 
-  /** `moved` are the cells that a previewed plan would reassign. */
-  setPlan(plan, moved = []) {
-    this.plan = plan;
-    this.#borders = borders(this.world, plan.owners, -1);
-    this.#fragments = squares(this.world, plan.fragment_cells);
-    this.#moved = squares(this.world, moved);
-    this.#names = innermostCells(this.world, plan.owners);
+  /** Sets any of the fields above. What follows from them is worked out once, not each frame. */
+  change(fields) {
+    Object.assign(this, fields);
+    this.heaviest = this.weights.reduce((a, b) => Math.max(a, b), 1);
+    this.#colours = null;
+    if ("plan" in fields) this.#outlines = null;
   }
 
   ownerOf(cell) {
     return this.plan.servers[this.plan.owners[cell]];
-  }
-
-  get heaviest() {
-    return this.weights.reduce((a, b) => Math.max(a, b), 1);
   }
 
   draw(context, camera) {
@@ -48,19 +43,17 @@ export class Ground {
       Object.assign(context, { strokeStyle: style, lineWidth: width * pixel, lineCap: "square" });
       context.stroke(path);
     };
-    const fill = (path, pattern) => {
-      pattern.setTransform(new DOMMatrix().scale(pixel));
-      context.fillStyle = pattern;
-      context.fill(path);
-    };
+    const outlines = this.#currentOutlines();
     context.translate(...camera.toScreen(...origin));
     context.scale(camera.cellPixels, camera.cellPixels);
     context.imageSmoothingEnabled = false;
-    context.drawImage(this.#cellsPicture(), 0, 0);
+    context.drawImage((this.#colours ??= this.#cellsPicture()), 0, 0);
     if (camera.cellPixels >= SMALLEST_GRID) stroke(this.grid, "rgb(0 0 0 / 0.22)", 1);
-    fill(this.#fragments, context.createPattern(STRIPES, "repeat"));
-    fill(this.#moved, context.createPattern(CHECKS, "repeat"));
-    stroke(this.#borders, "rgb(255 255 255 / 0.8)", camera.cellPixels >= SMALLEST_GRID ? 2 : 1);
+    context.fillStyle = context.createPattern(STRIPES, "repeat");
+    context.fillStyle.setTransform(new DOMMatrix().scale(pixel));
+    context.fill(outlines.fragments);
+    if (outlines.moved) stroke(outlines.moved, "#f0b84a", 1);
+    stroke(outlines.borders, "rgb(255 255 255 / 0.8)", camera.cellPixels >= SMALLEST_GRID ? 2 : 1);
     if (this.walls) context.drawImage(this.walls, 0, 0, columns, rows);
   }
 
@@ -68,7 +61,7 @@ export class Ground {
   drawNames(context, camera) {
     Object.assign(context, { font: "600 12px system-ui, sans-serif", textAlign: "center" });
     const drawn = [];
-    for (const [owner, cell] of this.#names) {
+    for (const [owner, cell] of this.#currentOutlines().names) {
       const name = this.plan.servers[owner];
       const [x, y] = camera.toScreen(...this.world.centreOf(cell));
       const width = context.measureText(name).width + 14;
@@ -86,16 +79,26 @@ export class Ground {
     }
   }
 
+  #currentOutlines() {
+    const { world, plan, moved } = this;
+    return (this.#outlines ??= {
+      borders: borders(world, plan.owners, -1),
+      fragments: squares(world, plan.fragment_cells),
+      moved: moved && borders(world, moved, false),
+      names: innermostCells(world, plan.owners),
+    });
+  }
+
   #cellsPicture() {
-    const { heaviest, plan } = this;
+    const { heaviest, plan, moved, spotlight } = this;
     const colours = plan.servers.map(colourOf);
     return picture(this.world.columns, this.world.rows, (cell) => {
       // Weight grows with the square of a crowd, so its root follows what the eye counts.
       const share = Math.sqrt((this.weights[cell] ?? 0) / heaviest);
       const region = colours[plan.owners[cell]] ?? NIGHT;
-      const colour = this.showsHeat ? heat(share) : mixed(NIGHT, region, 0.4 + 0.5 * share);
-      const dimmed = this.spotlight !== null && this.ownerOf(cell) !== this.spotlight;
-      return dimmed ? mixed(NIGHT, colour, 0.25) : colour;
+      const colour = this.showsHeat ? heat(share) : mixed(NIGHT, region, 0.45 + 0.5 * share);
+      const dimmed = spotlight === null ? moved && !moved[cell] : this.ownerOf(cell) !== spotlight;
+      return dimmed ? mixed(NIGHT, colour, 0.3) : colour;
     });
   }
 }
@@ -120,7 +123,4 @@ function wallsPicture({ width, height, bits }) {
   return picture(width, height, (tile) => (walkable(tile) ? null : WALL));
 }
 
-const tile = (colour, covers) =>
-  picture(8, 8, (pixel) => (covers(pixel % 8, pixel >> 3) ? colour : null));
-const STRIPES = tile(WALL, (x, y) => (x + y) % 8 < 3);
-const CHECKS = tile([225, 232, 240], (x, y) => (x === 3 && y < 7) || (y === 3 && x < 7));
+const STRIPES = picture(8, 8, (pixel) => ((pixel + (pixel >> 3)) % 8 < 3 ? WALL : null));

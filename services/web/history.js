@@ -12,14 +12,15 @@ function makeRow(record) {
   const [reason, effect] = row.querySelectorAll("p");
   const outcome = record.result === "applied" ? `epoch ${record.epoch}` : record.result;
   row.className = record.result;
-  row.querySelector("b").textContent = `${record.strategy} · ${outcome}`;
-  row.querySelector("small").textContent = `${clock(record.time)} · ${duration(record.seconds)}`;
+  row.querySelector("b").textContent = record.strategy;
+  row.querySelector("small").textContent = `${outcome} · ${clock(record.time)}`;
   reason.textContent = record.reason;
-  effect.textContent = record.error ?? effectOf(record);
+  effect.textContent = [...effectsOf(record), duration(record.seconds)].join(" · ");
   return row;
 }
 
-function effectOf({ result, before, after }) {
-  if (result !== "applied" || !before || !after) return "";
-  return `${moves(after)} · peak ${ratio(before.peak)} → ${ratio(after.peak)}`;
+function effectsOf({ result, error, before, after }) {
+  if (error) return [error];
+  if (result !== "applied" || !before || !after) return [];
+  return [`moved ${moves(after)}`, `peak ${ratio(before.peak)} → ${ratio(after.peak)}`];
 }

@@ -31,8 +31,7 @@ async function refresh() {
   const [status, servers, load, history, latest] = await Promise.all(paths.map(read));
   assignColours(servers.map(({ id }) => id));
   if (!isLive || status.epoch !== preview.epoch) preview.setPlan(await read("plan"));
-  map.ground.weights = load.weights;
-  map.redraw();
+  map.show({ weights: load.weights });
   showFigures(status);
   showServers(servers, map);
   showHistory(history);

@@ -27,7 +27,8 @@ export class WorldMap {
     $("zoom-in").onclick = () => this.zoom(ZOOM_STEP);
     $("zoom-out").onclick = () => this.zoom(1 / ZOOM_STEP);
     $("zoom-fit").onclick = () => this.zoom(0);
-    $("layers").onchange = () => this.redraw();
+    $("layers").onchange = () => this.show({ showsHeat: $("show-heat").checked });
+    $("layers").onchange();
     new ResizeObserver(() => {
       this.camera.resized();
       this.redraw();
@@ -39,8 +40,9 @@ export class WorldMap {
     this.redraw();
   }
 
-  spotlight(server) {
-    this.ground.spotlight = server;
+  /** Changes fields of the ground. */
+  show(fields) {
+    this.ground.change(fields);
     this.redraw();
   }
 
@@ -69,7 +71,6 @@ export class WorldMap {
   #drawGround() {
     this.#groundIsStale = false;
     const { camera, ground } = this;
-    ground.showsHeat = $("show-heat").checked;
     $("heat-key").hidden = !ground.showsHeat;
     setText($("heaviest"), count(ground.heaviest));
     ground.draw(clearedContext($("ground")), camera);

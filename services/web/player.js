@@ -5,7 +5,6 @@ const [STEER, WALK_TO, GIVE] = [1, 2, 3];
 const VERSION = 1;
 const SIZES = [20, 16, 8]; // of an input, an avatar's own part, and its visible part
 const FINAL_CLOSE_CODES = [1009, 4000, 4001, 4002];
-const MOST_ATTEMPTS = 10;
 const RETRY_AFTER = 1000; // milliseconds
 
 /** Little-endian bytes from [type, value] pairs. */
@@ -85,7 +84,6 @@ export class Player {
     }
     this.#token = new Uint8Array(view.buffer, 16, 20);
     this.#welcomed = true;
-    this.#attempts = 0;
     const applied = view.getUint32(12, true);
     for (const { number, bytes } of this.#notDurable) if (number > applied) this.#socket.send(bytes);
   }
@@ -103,7 +101,9 @@ export class Player {
 
   #onClose({ code, reason, target }) {
     this.#welcomed = false;
-    if (FINAL_CLOSE_CODES.includes(code) || this.#attempts >= MOST_ATTEMPTS) {
+    // One who has an avatar keeps trying; one who has none tries each gateway once.
+    const turnedAway = this.#token.length === 0 && this.#attempts >= this.gateways.length;
+    if (turnedAway || FINAL_CLOSE_CODES.includes(code)) {
       return this.leave(reason ? `The gateway says: ${reason}` : `Cannot reach ${target.url}`);
     }
     this.listener.onReconnecting();

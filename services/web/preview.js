@@ -14,7 +14,9 @@ export class Preview {
     $("ask-preview").onclick = () => operate($("ask-preview"), () => this.#ask(form.choice));
     $("apply").onclick = () => operate($("apply"), () => this.#apply());
     $("discard").onclick = () => this.#close();
-    $("preview").onkeydown = (event) => event.key === "Escape" && this.#close();
+    $("preview").onkeydown = (event) => {
+      if (event.key === "Escape") this.#close();
+    };
   }
 
   get epoch() {
@@ -44,8 +46,8 @@ export class Preview {
     setText($("preview-title"), `Preview by ${proposal.strategy}`);
     setText($("preview-moves"), `Moves ${moves(after)}.`);
     const ownerIn = (plan, cell) => plan.servers[plan.owners[cell]];
-    const isMoved = (cell) => ownerIn(proposal, cell) !== ownerIn(this.#inForce, cell);
-    this.#draw({ ...proposal, fragment_cells: [] }, [...proposal.owners.keys()].filter(isMoved));
+    const isMoved = (_, cell) => ownerIn(proposal, cell) !== ownerIn(this.#inForce, cell);
+    this.#draw({ ...proposal, fragment_cells: [] }, proposal.owners.map(isMoved));
     $("preview").focus();
   }
 
@@ -64,10 +66,9 @@ export class Preview {
     $("ask-preview").focus();
   }
 
-  #draw(plan, moved = []) {
+  #draw(plan, moved = null) {
     $("preview").hidden = $("moved-key").hidden = !this.#proposal;
     $("map").classList.toggle("previewing", Boolean(this.#proposal));
-    this.map.ground.setPlan(plan, moved);
-    this.map.redraw();
+    this.map.show({ plan, moved });
   }
 }

@@ -12,15 +12,15 @@ export function showServers(servers, map) {
   const inOrder = servers.toSorted((a, b) => byName(a.id, b.id));
   showRows($("servers"), inOrder, ({ id }) => id, ({ id }) => makeRow(id, map), fillRow);
   const { spotlight } = map.ground;
-  if (spotlight !== null && !servers.some(({ id }) => id === spotlight)) map.spotlight(null);
+  if (spotlight !== null && !servers.some(({ id }) => id === spotlight)) map.show({ spotlight: null });
 }
 
 function makeRow(id, map) {
   const row = fromTemplate("server");
   const button = row.querySelector("button");
-  row.onpointerenter = () => map.spotlight(id);
-  button.onfocus = () => button.matches(":focus-visible") && map.spotlight(id);
-  row.onpointerleave = button.onblur = () => map.spotlight(null);
+  row.onpointerenter = () => map.show({ spotlight: id });
+  button.onfocus = () => button.matches(":focus-visible") && map.show({ spotlight: id });
+  row.onpointerleave = button.onblur = () => map.show({ spotlight: null });
   button.onclick = () => {
     const undo = isLeaving(row.dataset.state);
     operate(button, async () => {

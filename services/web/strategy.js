@@ -20,11 +20,12 @@ export class StrategyForm {
     };
   }
 
-  /** What the form shows, which need not be the strategy in use. */
+  /** What the form shows, which need not be in use. Settings at their defaults are left out. */
   get choice() {
     const value = (input) => (input.type === "checkbox" ? input.checked : input.value);
     const inputs = [...$("settings").querySelectorAll("input")];
-    const settings = Object.fromEntries(inputs.map((input) => [input.name, value(input)]));
+    const changed = inputs.filter((input) => String(value(input)) !== input.dataset.standard);
+    const settings = Object.fromEntries(changed.map((input) => [input.name, value(input)]));
     return { name: $("strategy").value, settings };
   }
 
@@ -50,15 +51,19 @@ export class StrategyForm {
     setText($("description"), chosen.description);
     $("settings").replaceChildren(
       ...Object.entries(chosen.settings).map(([name, standard]) =>
-        element("label", {}, name, settingInput(name, typeof standard, values[name])),
+        element("label", {}, name, settingInput(name, standard, values[name])),
       ),
     );
   }
 }
 
-function settingInput(name, type, value) {
-  if (type === "boolean") {
-    return element("input", { name, type: "checkbox", checked: /^(true|1)$/i.test(value) });
-  }
-  return element("input", { name, value, ...(type === "number" && { type, step: "any" }) });
+function settingInput(name, standard, value) {
+  const kinds = {
+    boolean: { type: "checkbox", checked: /^(true|1)$/i.test(value) },
+    number: { type: "number", step: "any", value },
+    string: { value },
+  };
+  const input = element("input", { name, ...kinds[typeof standard] });
+  input.dataset.standard = standard;
+  return input;
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import uuid
@@ -15,7 +16,9 @@ from tests.programs import require
 _CLONE_NEWNET = 0x40000000
 _SUBNET = "10.77.0"
 # Gives a command its own host name and its own /etc/hosts.
-_AS_HOST = 'echo "$0" > /proc/sys/kernel/hostname && mount --bind "$1" /etc/hosts && shift && exec "$@"'
+_AS_HOST = (
+    'echo "$0" > /proc/sys/kernel/hostname && mount --bind "$1" /etc/hosts && shift && exec "$@"'
+)
 
 
 class Hosts:
@@ -45,7 +48,7 @@ class Hosts:
         return address
 
     def start(self, host, command, environment):
-        """A process on a host, with only this environment. Its output goes to `log(host)`."""
+        """A process on a host, with only this environment."""
         enter = [require("nsenter"), f"--net=/run/netns/{self._prefix}-{host}"]
         apart = [require("unshare"), "--mount", "--uts", "sh", "-c", _AS_HOST, host, self._names]
         with (self.folder / f"{host}.log").open("a") as log:
@@ -60,9 +63,6 @@ class Hosts:
             )
         self._cleanup.callback(_end, process)
         return process
-
-    def log(self, host):
-        return (self.folder / f"{host}.log").read_text()
 
     def _namespace(self, host):
         namespace = f"{self._prefix}-{host}"
@@ -88,6 +88,16 @@ def private_network(folder):
         finally:
             for log in sorted(folder.glob("*.log")):  # pytest shows these if the test fails
                 print(f"--- {log.stem}\n{log.read_text()[-3000:]}")
+
+
+def relocated(command, environment, folders):
+    """A container's command and environment, with its paths moved to the given folders."""
+    paths = re.compile(rf"(?<![\w/.-])({'|'.join(map(re.escape, folders))})(?![\w.-])")
+
+    def moved(text):
+        return paths.sub(lambda found: str(folders[found[1]]), text)
+
+    return [*map(moved, command)], {name: moved(value) for name, value in environment.items()}
 
 
 def _enter(namespace):
