@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from balancer.arrays import Floats, Ints, Owners
+from balancer.arrays import Floats, Ints, Keys, Owners
+from balancer.bins import sorted_by
 
 # Smoothing never quite forgets a pair. Dropping the faint ones keeps tables from growing for ever.
 _FAINT = 1e-3
@@ -26,7 +27,7 @@ class CellPairs:
     @staticmethod
     def summed(first: Ints, second: Ints, values: Floats) -> "CellPairs":
         """A table from entries in any order, with repeats added up."""
-        keys, where = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
+        keys, where = np.unique(_keys(first, second), return_inverse=True)
         sums = np.bincount(where, values, len(keys)).astype(np.float64)
         return CellPairs((keys >> 32).astype(np.int32), keys.astype(np.int32), sums)
 
@@ -40,9 +41,26 @@ class CellPairs:
         """The sum over the pairs whose cells have different owners."""
         return float(self.values[owners[self.first] != owners[self.second]].sum())
 
+    def values_at(self, table: "CellPairs") -> Floats:
+        """This table's value for each pair of another; 0 where it has none."""
+        keys = np.append(_keys(self.first, self.second), np.iinfo(np.int64).max)
+        wanted = _keys(table.first, table.second)
+        rows = np.searchsorted(keys, wanted)
+        return np.where(keys[rows] == wanted, np.append(self.values, 0.0)[rows], 0.0)
+
+    def rows_by_cell(self, cells: int) -> tuple[Ints, Ints, Ints]:
+        """(starts, others, rows): cell c's pairs, either way round, at starts[c]:starts[c + 1]."""
+        order, starts = sorted_by(np.column_stack([self.first, self.second]).ravel(), cells)
+        return starts, np.column_stack([self.second, self.first]).ravel()[order], order // 2
+
     def by_cell(self, cells: int) -> tuple[Ints, Ints, Floats]:
-        """(starts, others, values): cell c's entries, either way round, at starts[c]:starts[c+1]."""
-        return _by_cell(self.first, self.second, self.values, cells)
+        """As `rows_by_cell`, with values in place of rows."""
+        starts, others, rows = self.rows_by_cell(cells)
+        return starts, others, self.values[rows]
+
+
+def _keys(first: Ints, second: Ints) -> Keys:
+    return first.astype(np.int64) << 32 | second
 
 
 @njit(cache=True)
@@ -65,19 +83,3 @@ def _merged(
         first[count], second[count], values[count] = key >> 32, key & 0xFFFFFFFF, value
         count += abs(value) >= _FAINT
     return first[:count].copy(), second[:count].copy(), values[:count].copy()
-
-
-@njit(cache=True)
-def _by_cell(first: Ints, second: Ints, values: Floats, cells: int) -> tuple[Ints, Ints, Floats]:
-    starts = np.zeros(cells + 1, np.int32)
-    for i in range(len(values)):
-        starts[first[i] + 1] += 1
-        starts[second[i] + 1] += 1
-    starts[:] = np.cumsum(starts)
-    free = starts[:-1].copy()
-    others, spread = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    for i in range(len(values)):
-        for cell, other in ((first[i], second[i]), (second[i], first[i])):
-            others[free[cell]], spread[free[cell]] = other, values[i]
-            free[cell] += 1
-    return starts, others, spread

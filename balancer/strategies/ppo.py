@@ -11,7 +11,7 @@ from balancer.strategies.learned import Learned
 from balancer.strategies.policy import Policy
 from balancer.strategies.ppo_draft import draft_of
 from balancer.strategies.ppo_features import STOP, VIEW, advanced
-from balancer.strategies.ppo_prospect import Prospect, prospect_of
+from balancer.strategies.ppo_prospect import BLEND, Prospect, prospect_of
 from balancer.world import World
 
 _MOVES_PER_SERVER = 12
@@ -25,20 +25,26 @@ class Replan:
     ) -> None:
         self._draft = draft_of(world, capacities, prospect, before, start)
         self._unit = prospect.unit
-        self._moves = np.zeros((VIEW.actions, 3), np.int32)
+        self._moves = np.zeros((VIEW.actions, 3), np.int64)
         self._moves_left = _MOVES_PER_SERVER * len(capacities)
         self.owners = self._draft.owners
         self.observation = advanced(self._draft, self._moves, STOP, self._unit)
         self.done = False
 
-    def act(self, action: int) -> None:
-        """Make a move on the shortlist. Any other action stops."""
+    @property
+    def peak(self) -> float:
+        """The peak foreseen for the plan so far."""
+        return float((self._draft.loads[:, BLEND] / self._draft.shares).max())
+
+    def act(self, action: int) -> bool:
+        """Make a move on the shortlist, and say so. Any other action stops."""
         if action == STOP or not self.observation[action]:
             self.done = True
-            return
+            return False
         self.observation = advanced(self._draft, self._moves, action, self._unit)
         self._moves_left -= 1
         self.done = not self._moves_left
+        return True
 
 
 @dataclass(frozen=True)

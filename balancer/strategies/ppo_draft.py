@@ -19,8 +19,8 @@ SIDES, MOVED, BAR = range(3, 6)
 utilisation that one server is expected to pass."""
 
 # The rough cost's prices, against 1 for the expected peak.
-_BORDER_PRICES = (1.0, 0.6, 1.0)
-_FORCED_PRICE = 0.45
+_BORDER_PRICES = (1.1, 0.8, 0.9)
+_FORCED_PRICE = 0.36
 _SPREAD_PRICE = 0.3
 SIDE_PRICE = 0.05
 """The cost of a border along every side of every cell. It keeps regions round on empty ground."""
@@ -111,6 +111,16 @@ def take_back(draft: Draft, loads: Floats, totals: Floats) -> None:
             draft.loads[server, column] = loads[server, column]
     for column in range(len(totals)):
         draft.totals[column] = totals[column]
+
+
+@kernel
+def least(values: Floats) -> int:
+    """The index of the least value. NumPy's argmin takes Numba seconds to compile."""
+    best = 0
+    for index in range(len(values)):
+        if values[index] < values[best]:
+            best = index
+    return best
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from balancer.arrays import Floats, Ints
+from balancer.arrays import Floats, Ints, Keys
 from balancer.strategies.policy import Singles, View
 from balancer.strategies.ppo_draft import (
     BAR,
@@ -17,11 +17,13 @@ from balancer.strategies.ppo_draft import (
     Draft,
     excess,
     kernel,
+    least,
     rough_cost,
     set_bar,
     take_back,
 )
-from balancer.strategies.ppo_moves import KINDS, carried_out, proposed_moves
+from balancer.strategies.ppo_moves import KINDS, carried_out
+from balancer.strategies.ppo_shortlist import proposed_moves
 from balancer.strategies.ppo_prospect import BLEND, LASTING, LATER, SOON, TREND, VARIANCE
 
 STOP = 0
@@ -81,13 +83,22 @@ def _describe(row: Singles, draft: Draft, changes: Floats, gain: float, unit: fl
 
 
 @kernel
-def advanced(draft: Draft, moves: Ints, action: int, unit: float) -> Singles:
+def _is_new(gain: float, gains: Floats) -> bool:
+    """Two ways to one plan have one gain, and need one row. A move with no effect needs none."""
+    new = abs(gain) > 1e-13
+    for other in gains:
+        new &= abs(gain - other) > 1e-13
+    return new
+
+
+@kernel
+def advanced(draft: Draft, moves: Keys, action: int, unit: float) -> Singles:
     """The observation after the move at row `action` of `moves`, which gets the next shortlist.
 
     At STOP no move is made, which gives a draft's first observation.
     """
     if action != STOP:
-        kind, cell, taker = moves[action].astype(np.int64)
+        kind, cell, taker = moves[action, 0], moves[action, 1], moves[action, 2]
         carried_out(draft, kind, cell, taker, _border(draft))
         draft.picked[cell], draft.journal[0, 0] = True, 0
     set_bar(draft)
@@ -97,13 +108,11 @@ def advanced(draft: Draft, moves: Ints, action: int, unit: float) -> Singles:
     observation = np.zeros(_ROWS * (1 + _WIDTH), np.float32)
     rows, gains = observation[_ROWS:].reshape(_ROWS, _WIDTH), np.full(_ROWS, -np.inf)
     gains[STOP] = np.inf
-    for move in proposed_moves(draft, border):
-        kind, cell, taker = np.int64(move[0]), np.int64(move[1]), np.int64(move[2])
-        donor, slot = draft.owners[cell], np.argmin(gains)
+    for kind, cell, taker in proposed_moves(draft, border, use):
+        donor, slot = draft.owners[cell], least(gains)
         if carried_out(draft, kind, cell, taker, border):
             gain = cost - rough_cost(draft)
-            # Two ways to one plan have one gain, and need one row.
-            if gain > gains[slot] and np.abs(gains - gain).min() > 1e-13:
+            if gain > gains[slot] and _is_new(gain, gains):
                 gains[slot], row = gain, rows[slot]
                 moves[slot, 0], moves[slot, 1], moves[slot, 2] = kind, cell, taker
                 _describe(row, draft, _figures(draft) - figures, gain, unit)
@@ -117,7 +126,7 @@ def advanced(draft: Draft, moves: Ints, action: int, unit: float) -> Singles:
     for slot in range(_ROWS):
         observation[slot] = gains[slot] > -np.inf
         rows[slot, -9] = slot == STOP
-        rows[slot, -10] = math.asinh(4 * (use.max() - 1))
+        rows[slot, -10] = math.asinh(4 * (use[least(-use)] - 1))
         rows[slot, -11] = math.log(unit * len(use)) / 2 + 1
         rows[slot, -12] = math.log(len(use) / 8) / 2
     return observation

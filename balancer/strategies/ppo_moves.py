@@ -8,16 +8,17 @@ import heapq
 
 import numpy as np
 
-from balancer.arrays import Floats, Ints
+from balancer.arrays import Ints
 from balancer.groups import can_leave
-from balancer.strategies.ppo_draft import Draft, hand_over, kernel, rough_changes
+from balancer.strategies.ppo_draft import Draft, hand_over, kernel, least, rough_changes
 from balancer.strategies.ppo_prospect import BLEND, FORCED
 
-SINGLE, POCKET, RELAY, REACH, JUMP = range(5)
+SINGLE, POCKET, RELAY, REACH, JUMP, SWAP = range(6)
 """SINGLE hands a border cell to a neighbouring server. POCKET adds what the cell would cut off.
 RELAY has the taker pass one of its own cells on. REACH takes a path to a cell further off. JUMP
-leaves the taker's region to its neighbours, and starts it again at the cell."""
-KINDS = 5
+leaves the taker's region to a neighbour, and starts it again in that one's or the cell's. SWAP has
+the taker and the cell's owner trade regions."""
+KINDS = 6
 
 _MOST_SEARCHED = 250
 _MOST_GROWN = 12
@@ -45,14 +46,45 @@ def border_offers(draft: Draft, cells: Ints) -> Ints:
 @kernel
 def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) -> bool:
     """Make a move, given the cells on borders. If refused, it leaves a journal to take back."""
-    donor = draft.owners[cell]
+    donor = np.int64(draft.owners[cell])
     if kind == REACH:
         return _reached(draft, cell, taker) and _grown(draft, cell, taker, donor)
     if kind == JUMP:
-        return _jumped(draft, cell, taker, border) and _grown(draft, cell, taker, donor)
+        return _jumped(draft, donor, taker, border)
+    if kind == SWAP:
+        if donor == taker:
+            return False
+        for found in cells_of(draft, donor, taker):
+            hand_over(draft, np.int64(found), np.int64(donor + taker - draft.owners[found]))
+        return True
     if not _taken(draft, cell, taker):
         return False
-    return kind != RELAY or _best_handed(draft, _owned(draft, border, taker), -1, np.inf) >= 0
+    if kind == RELAY:
+        return _best_handed(draft, _owned(draft, border, taker), np.int64(-1), np.inf) >= 0
+    return True
+
+
+@kernel
+def cells_of(draft: Draft, server: int, other: int) -> Ints:
+    """The cells of two servers, or of one named twice."""
+    found, count = np.empty(len(draft.owners) + 1, np.int32), 0
+    for cell in range(len(draft.owners)):
+        found[count] = cell
+        count += (draft.owners[cell] == server) | (draft.owners[cell] == other)
+    return found[:count]
+
+
+@kernel
+def best_prize(draft: Draft, cells: Ints, taker: int) -> int:
+    """Of these cells' heavier ones, the best for a server to take wherever it lies, or −1."""
+    offers, count, total = np.empty((len(cells), 2), np.int32), 0, 0.0
+    for cell in cells:
+        total += draft.cells[cell, BLEND]
+    for cell in cells:
+        offers[count, 0], offers[count, 1] = cell, taker
+        count += not draft.picked[cell] and draft.cells[cell, BLEND] * len(cells) > total / 4
+    changes = rough_changes(draft, offers[:count])
+    return offers[least(changes[:, 0]), 0] if count else -1
 
 
 @kernel
@@ -98,7 +130,7 @@ def _grown(draft: Draft, cell: int, taker: int, donor: int) -> bool:
 
 @kernel
 def _flooded(draft: Draft, start: int, mark: int, count: int) -> tuple[int, float]:
-    """Mark a cell's group and list it from `count` on. Gives the list's new length, and a weight."""
+    """Mark a cell's group and list it from `count` on. Gives the new count, and its weight."""
     marks, found, owners = draft.scratch[0], draft.scratch[1], draft.owners
     marks[start], found[count] = mark, start
     head, count, weight = count, count + 1, 0.0
@@ -121,7 +153,7 @@ def _taken(draft: Draft, cell: int, taker: int) -> bool:
     hand_over(draft, cell, taker)
     if whole:
         return True
-    marks, count, kept, heaviest = draft.scratch[0], 0, 0, -1.0
+    marks, count, kept, heaviest = draft.scratch[0], np.int64(0), 0, -1.0
     for side in range(4):
         near = draft.sides[cell, side]
         if near >= 0 and draft.owners[near] == donor and not marks[near]:
@@ -162,14 +194,11 @@ def _reached(draft: Draft, goal: int, taker: int) -> bool:
 
 
 @kernel
-def _jumped(draft: Draft, cell: int, taker: int, border: Ints) -> bool:
-    """Leave the taker's region to the neighbour with most room, and take a cell elsewhere."""
-    anchor, heir, most_room = -1, -1, -np.inf
-    for own in border:
-        # A server may share one island at most, or it would hold a fragment.
-        if draft.owners[own] == draft.owners[cell] and draft.islands[own] != draft.islands[cell]:
-            return False
-        for side in range(4 if draft.owners[own] == taker else 0):
+def _jumped(draft: Draft, donor: int, taker: int, border: Ints) -> bool:
+    """Leave the taker's region to the neighbour with most room, and start again elsewhere."""
+    anchor, heir, most_room = -1, donor, -np.inf
+    for own in _owned(draft, border, taker):
+        for side in range(4):
             near = draft.sides[own, side]
             other = draft.owners[near] if near >= 0 else taker
             room = draft.shares[other] - draft.loads[other, BLEND]
@@ -180,58 +209,12 @@ def _jumped(draft: Draft, cell: int, taker: int, border: Ints) -> bool:
         for found in draft.scratch[1, :count]:
             draft.scratch[0, found] = 0
             hand_over(draft, np.int64(found), heir)
-    return _taken(draft, cell, taker)
-
-
-@kernel
-def proposed_moves(draft: Draft, border: Ints) -> Ints:
-    """The few moves of each kind that look best at a glance, with repeats."""
-    offers = border_offers(draft, border)
-    changes = rough_changes(draft, offers)
-    use = draft.loads[:, BLEND] / draft.shares
-    busiest = np.argmax(use)
-    ranks = np.full((3, len(offers)), np.inf)
-    for index in range(len(offers)):
-        cell = offers[index, 0]
-        alone, loaded = can_leave(draft.sides, draft.owners, cell), draft.cells[cell, BLEND] > 0
-        if loaded or changes[index, 0] < -1e-12:
-            ranks[SINGLE if alone else POCKET, index] = changes[index, 0]
-        if alone and loaded:
-            ranks[RELAY, index] = changes[index, 1]
-    moves, count = np.empty((32, 3), np.int32), 0
-    for kind, wanted in ((SINGLE, 6), (POCKET, 4), (RELAY, 5)):
-        count = _listed(moves, count, kind, offers, ranks[kind], wanted)
-    crowd = _owned(draft, np.arange(len(draft.owners), dtype=np.int32), busiest)
-    offers = np.empty((len(crowd), 2), np.int32)
-    room = draft.shares * (use[busiest] - use)
-    for turn in range(min(3, len(use) - 1)):
-        taker = np.argmax(room) if turn == 1 else np.argmin(use)
-        if taker == busiest:
-            break
-        use[taker], room[taker] = np.inf, -np.inf
-        for index, cell in enumerate(crowd):
-            offers[index, 0], offers[index, 1] = cell, taker
-        rank = rough_changes(draft, offers)[:, 0].copy()
-        for index, cell in enumerate(crowd):
-            light = draft.cells[cell, BLEND] * len(crowd) < draft.loads[busiest, BLEND] / 2
-            if light or draft.picked[cell]:
-                rank[index] = np.inf
-        count = _listed(moves, count, REACH, offers, rank.copy(), 1)
-        count = _listed(moves, count, JUMP, offers, rank, 1)
-    return moves[:count]
-
-
-@kernel
-def _listed(moves: Ints, count: int, kind: int, offers: Ints, rank: Floats, wanted: int) -> int:
-    """Add the offers of lowest finite rank to `moves`, using up `rank`. Gives the new count."""
-    for _ in range(wanted if len(rank) else 0):
-        best = np.argmin(rank)
-        if rank[best] < np.inf:
-            moves[count, 0], moves[count, 1], moves[count, 2] = (
-                kind,
-                offers[best, 0],
-                offers[best, 1],
-            )
-            rank[best] = np.inf
-            count += 1
-    return count
+    cell = best_prize(draft, cells_of(draft, heir if donor == taker else donor, heir), taker)
+    if cell < 0 or draft.owners[cell] == taker:
+        return False
+    donor = np.int64(draft.owners[cell])
+    for own in _owned(draft, border, donor):
+        # A server may share one island at most, or it would hold a fragment.
+        if draft.islands[own] != draft.islands[cell]:
+            return False
+    return _taken(draft, cell, taker) and _grown(draft, cell, taker, donor)

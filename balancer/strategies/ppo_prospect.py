@@ -42,7 +42,7 @@ def prospect_of(snapshot: Snapshot) -> Prospect:
     soon = snapshot.soon
     trend = np.maximum(smoothed.weights + snapshot.trend.weights * (SMOOTHING + _TREND_SECONDS), 0)
     forecasts = [_shares(each) for each in (soon.weights, snapshot.later, trend, lasting.weights)]
-    blend = 0.65 * forecasts[0] + 0.3 * forecasts[1] + 0.05 * forecasts[3]
+    blend = 0.7 * forecasts[0] + 0.3 * forecasts[1]
     total = max(latest.weights.sum(), smoothed.weights.sum(), 1.0)
     price = handoff_price(snapshot.handoff_cost, max(latest.heads.sum(), smoothed.heads.sum()))
     variance = snapshot.unrest * _UNREST_SECONDS / total**2

@@ -1,0 +1,1 @@
+"""The search behind `anneal` and `genetic`: what a plan costs, and ways to lower it."""

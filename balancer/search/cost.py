@@ -1,0 +1,154 @@
+"""What a plan is expected to cost, in units of waste, in a form that one move updates at once.
+
+The cost is the expected peak, plus a price for each pair of cells with different owners, plus a
+price for each cell away from its home. The expected maximum of uncertain utilisations u is close
+to the least value, over a level t, of t + Σ E[max(u − t, 0)]. With the level held, that is a sum
+over servers, in which one whose load is less certain is left more headroom.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from balancer.arrays import Bools, Floats, Ints, Owners
+
+SOON, LATER, VARIANCE = range(3)
+"""Columns of `Prices.weights`, and of the servers' loads."""
+
+# Balance that will still hold at the next plan saves that plan its handoffs.
+_LATER_SHARE = 0.25
+_LATER_SPREAD = 1.7
+# No utilisation is taken as more certain than this, which also keeps the cost smooth.
+_LEAST_SPREAD = 0.025
+# A slight pull to the mean draws load across regions that are all far below the level.
+_EVENNESS = 0.03
+
+kernel = njit(cache=True, fastmath=True, error_model="numpy")
+
+
+class Prices(NamedTuple):
+    """A snapshot as the search sees it. Weights are shares of the world's."""
+
+    sides: Ints
+    starts: Ints
+    """The pairs of cell c are rows starts[c]:starts[c + 1] of `others` and `cuts`."""
+    others: Ints
+    cuts: Floats
+    """For a pair with different owners: its price, and the variance that it adds to each."""
+    weights: Floats
+    homes: Owners
+    moves: Floats
+    """The price of a cell's leaving its home."""
+    heat: Floats
+    """The size of the changes that moving a cell makes, which scales its temperature."""
+    scales: Floats
+    """By server, its utilisation ÷ the fleet's if it had all the weight."""
+    floors: Floats
+    """By server, the utilisation ÷ the fleet's below which it counts as idle."""
+
+
+@kernel
+def _excess(above: float, spread: float) -> float:
+    """E[max(x, 0)] for a bell-shaped x with this mean and spread, without an exponential."""
+    z = abs(above) / spread
+    tail = 1 / (1 + z * (0.3133 + z * 0.05))
+    return max(above, 0.0) + spread * 0.4 * (tail * tail) ** 2
+
+
+@kernel
+def _spread(variance: float, scale: float) -> float:
+    return np.sqrt(max(variance, 0.0) * scale * scale + _LEAST_SPREAD**2)
+
+
+@kernel
+def strain(
+    load: tuple[float, float, float], scale: float, floor: float, levels: tuple[float, float]
+) -> float:
+    """One server's part of the expected peak."""
+    soon, later = load[SOON] * scale, load[LATER] * scale
+    spread = _spread(load[VARIANCE], scale)
+    return (
+        (1 - _LATER_SHARE) * _excess(soon - levels[SOON], spread)
+        + _LATER_SHARE * _excess(later - levels[LATER], spread * _LATER_SPREAD)
+        + _EVENNESS * (later - 1) ** 2 / scale
+        + max(floor - soon, 0.0)
+    )
+
+
+@kernel
+def expected_peak(
+    prices: Prices, loads: Floats, levels: tuple[float, float], strains: Floats
+) -> float:
+    """The expected peak as seen from these levels. Sets each server's strain."""
+    total = (1 - _LATER_SHARE) * levels[SOON] + _LATER_SHARE * levels[LATER]
+    for server in range(len(loads)):
+        load = loads[server, SOON], loads[server, LATER], loads[server, VARIANCE]
+        strains[server] = strain(load, prices.scales[server], prices.floors[server], levels)
+        total += strains[server]
+    return total
+
+
+@kernel
+def _level(scales: Floats, loads: Floats, when: int, widening: float) -> float:
+    means, spreads = np.empty(len(loads)), np.empty(len(loads))
+    low = high = 0.0
+    for server in range(len(loads)):
+        means[server] = loads[server, when] * scales[server]
+        spreads[server] = _spread(loads[server, VARIANCE], scales[server]) * widening
+        high = max(high, means[server] + 4 * spreads[server])
+    step = 1e-4
+    while high - low > 1e-3 * high:
+        level, rise = (low + high) / 2, 0.0
+        for server in range(len(loads)):
+            above = means[server] - level
+            rise += _excess(above + step, spreads[server]) - _excess(above, spreads[server])
+        low, high = (level, high) if rise > step else (low, level)
+    return high
+
+
+@kernel
+def best_levels(scales: Floats, loads: Floats) -> tuple[float, float]:
+    """The levels that one server is expected to exceed, where `expected_peak` is least."""
+    return (
+        _level(scales, loads, np.int64(SOON), 1.0),
+        _level(scales, loads, np.int64(LATER), _LATER_SPREAD),
+    )
+
+
+@kernel
+def cells_of(owners: Owners, servers: Bools) -> Ints:
+    cells, count = np.empty(len(owners), np.int32), 0
+    for cell in range(len(owners)):
+        cells[count] = cell
+        count += (owners[cell] >= 0) & servers[owners[cell]]
+    return cells[:count]
+
+
+@kernel
+def tally(prices: Prices, owners: Owners, cells: Ints, group: Bools, loads: Floats) -> float:
+    """The price of the cuts and moves of a group of servers' `cells`. Sets their loads."""
+    starts, others, cuts, weights = prices.starts, prices.others, prices.cuts, prices.weights
+    for server in range(len(group)):
+        if group[server]:
+            loads[server, SOON] = loads[server, LATER] = loads[server, VARIANCE] = 0.0
+    total = 0.0
+    for cell in cells:
+        owner, variance = owners[cell], weights[cell, VARIANCE]
+        for pair in range(starts[cell], starts[cell + 1]):
+            apart = owners[others[pair]] != owner
+            total += apart * cuts[pair, 0] / 2
+            variance += apart * cuts[pair, 1]
+        total += prices.moves[cell] * (owner != prices.homes[cell])
+        loads[owner, SOON] += weights[cell, SOON]
+        loads[owner, LATER] += weights[cell, LATER]
+        loads[owner, VARIANCE] += variance
+    return total
+
+
+def cost_of(prices: Prices, owners: Owners) -> float:
+    servers = len(prices.scales)
+    loads, everyone = np.zeros((servers, 3)), np.ones(servers, bool)
+    price = tally(prices, owners, cells_of(owners, everyone), everyone, loads)
+    levels = best_levels(prices.scales, loads)
+    return price + expected_peak(prices, loads, levels, np.empty(servers))

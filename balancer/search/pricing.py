@@ -1,0 +1,93 @@
+"""From a snapshot to the prices that the search weighs against each other."""
+
+import numpy as np
+
+from balancer.arrays import NOBODY, Floats, Ints
+from balancer.pairs import CellPairs
+from balancer.search.cost import Prices
+from balancer.snapshot import Snapshot
+from balancer.world import NORTH, World
+
+# A move is paid for once and helps for some time. This is that time in seconds.
+_PAYBACK = 11.5
+# Links are cut for longer than the next plan, so their long-run mean counts on top.
+_SOON_LINKS, _LASTING_LINKS = 0.7, 0.5
+# Few avatars cross any one side, so counted flows are blended with what the head counts suggest.
+_SOON_FLOWS, _LASTING_FLOWS, _LIKELY_FLOWS = 0.3, 0.35, 0.35
+# With no past to go by: the cells that an avatar enters in a second, and the unrest of a cell.
+_FIRST_CROSSINGS, _FIRST_UNREST = 0.1, 0.3
+# The parts of a load's variance, from churn inside cells and from avatars crossing its border,
+# that are left once it has been foreseen; per second between plans.
+_INNER_VARIANCE, _BORDER_VARIANCE = 0.04, 0.27
+# Roughly the price of all borders on empty ground: someone will come by.
+_BORDERS = 0.025
+# Every server is kept in use, which costs no measurable waste; a new one gets near its share.
+_FLOOR, _NEW_FLOOR = 0.5, 0.85
+# Prices are small, and a table forgets small numbers, so tables hold them in these units.
+_TABLE_UNIT = 1e-12
+
+
+def prices_of(snapshot: Snapshot) -> Prices:
+    """The prices for a world that has some load."""
+    world, latest, lasting = snapshot.world, snapshot.latest, snapshot.lasting
+    no_past = (snapshot.owners == NOBODY).all() and not snapshot.unrest.any()
+    heads = (latest.heads + lasting.heads) / 2
+    weight_each = (latest.weights + lasting.weights + 1e-9) / (2 * heads + 1e-9)
+    avatars = max(latest.heads.sum(), 1e-9)
+    handoff = snapshot.handoff_cost * 60 / avatars
+    per_variance = snapshot.every / latest.weights.sum() ** 2
+    border = _BORDERS / np.sqrt(world.open.sum() * snapshot.servers)
+
+    sides = _side_pairs(world)
+    flows = _flows(snapshot, sides, heads, no_past)
+    table = CellPairs(*sides, np.full(len(sides[0]), border / _TABLE_UNIT))
+    for pairs, price in (
+        (flows, handoff),
+        (snapshot.soon.links, _SOON_LINKS / max(snapshot.soon.pairs, 1)),
+        (lasting.links, _LASTING_LINKS / max(lasting.pairs, 1)),
+    ):
+        table = table.mix(1, pairs, price / _TABLE_UNIT)
+    crossing = flows.values_at(table) * weight_each[table.first] * weight_each[table.second]
+    starts, others, rows = table.rows_by_cell(world.cells)
+    cuts = np.column_stack([table.values * _TABLE_UNIT, crossing * per_variance * _BORDER_VARIANCE])
+
+    unrest = _FIRST_UNREST * latest.weights * weight_each if no_past else snapshot.unrest
+    soon, later = (each / max(each.sum(), 1e-9) for each in (snapshot.soon.weights, snapshot.later))
+    moves = latest.heads * handoff / max(_PAYBACK, snapshot.every) + border / 10
+    moves *= snapshot.owners != NOBODY
+    cut_prices = sum(
+        np.bincount(end, cuts[:, 0], world.cells) for end in (table.first, table.second)
+    )
+    heat = cut_prices / 2 + moves + soon * np.sqrt(snapshot.servers / 32) + border / 10
+    has_cells = np.bincount(snapshot.owners + 1, minlength=snapshot.servers + 1)[1:] > 0
+    return Prices(
+        sides=world.sides,
+        starts=starts,
+        others=others,
+        cuts=cuts.take(rows, axis=0),
+        weights=np.column_stack([soon, later, unrest * per_variance * _INNER_VARIANCE]),
+        homes=snapshot.owners.astype(np.int32),
+        moves=moves,
+        heat=heat * world.open,
+        scales=snapshot.capacities.sum() / snapshot.capacities,
+        floors=np.where(has_cells | ~has_cells.any(), _FLOOR, _NEW_FLOOR),
+    )
+
+
+def _side_pairs(world: World) -> tuple[Ints, Ints]:
+    cells, side = np.nonzero(world.sides[:, : NORTH + 1] >= 0)
+    return cells.astype(np.int32), world.sides[cells, side]
+
+
+def _flows(snapshot: Snapshot, sides: tuple[Ints, Ints], heads: Floats, no_past: bool) -> CellPairs:
+    """Avatars a second expected to cross between two cells, either way."""
+    here, there = heads[sides[0]], heads[sides[1]]
+    likely = np.sqrt(here * there) + (here + there) / 4
+    likely = CellPairs(*sides, likely / max(likely.sum(), 1e-9))
+    if no_past:
+        return CellPairs(*sides, likely.values * _FIRST_CROSSINGS * heads.sum())
+    lasting = snapshot.lasting.flows
+    counted = snapshot.soon.flows.mix(_SOON_FLOWS, lasting, _LASTING_FLOWS)
+    ends = np.minimum(counted.first, counted.second), np.maximum(counted.first, counted.second)
+    either_way = CellPairs.summed(*ends, counted.values)
+    return either_way.mix(1, likely, _LIKELY_FLOWS * lasting.values.sum())

@@ -1,0 +1,63 @@
+"""What the searching strategies share: when to search, how hard, and when to keep the result."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from balancer.arrays import NOBODY, Owners
+from balancer.errors import InputError
+from balancer.placement import mended
+from balancer.search.cost import Prices, cost_of
+from balancer.search.improving import seed_search, usual_work
+from balancer.search.pricing import prices_of
+from balancer.snapshot import Snapshot
+from balancer.strategies.contract import Strategy
+
+MOST_EFFORT = 1000.0
+# A first plan forces nobody to move, and later ones build on it.
+_FIRST_EFFORT = 6
+# The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
+_WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
+# A crowd is still if its weights differ from their recent mean by less than this share.
+_STILL = 0.005
+# A crowd is packed if one cell holds this share of its weight.
+_PACKED = 0.9
+
+
+@dataclass(frozen=True)
+class Searching(Strategy):
+    tolerance: float = 1.0
+    effort: float = 1.0
+    """The work of a plan, as a multiple of the usual for this size of world and fleet."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.effort <= MOST_EFFORT:
+            raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}")
+
+    @abstractmethod
+    def search(self, prices: Prices, start: Owners, work: int, seed: int) -> Owners:
+        """A plan with no fragments, found from `start` with about this much work."""
+
+    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
+        start, weights = mended(snapshot), snapshot.latest.weights
+        if snapshot.servers == 1 or weights.sum() < 1e-6 or _is_beyond_help(snapshot, start):
+            return start
+        still = np.abs(weights - snapshot.smoothed.weights).sum() < _STILL * weights.sum()
+        first = (snapshot.owners == NOBODY).all()
+        # New luck would find a still crowd a slightly better plan now and then, for ever.
+        seed = 0 if still and not first else seed
+        prices = prices_of(snapshot)
+        work = usual_work(prices) * self.effort * (_FIRST_EFFORT if first else 1)
+        seed_search(seed)
+        found = self.search(prices, start.copy(), max(1, int(work)), seed)
+        least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING
+        return found if cost_of(prices, found) < cost_of(prices, start) - least_saving else start
+
+
+def _is_beyond_help(snapshot: Snapshot, owners: Owners) -> bool:
+    """Whether the crowd is packed into one cell, which the strongest server has already."""
+    weights, capacities = snapshot.latest.weights, snapshot.capacities
+    packed = weights.max() >= _PACKED * weights.sum()
+    return bool(packed and capacities[owners[weights.argmax()]] == capacities.max())
