@@ -57,7 +57,7 @@ def divided(world: World, weights: Floats, capacities: Floats, servers: Ints) ->
 
 
 def filled(world: World, weights: Floats, capacities: Floats, owners: Owners) -> Owners:
-    """`owners` with each unowned open cell given to a region that can reach it, least used first."""
+    """`owners` with each unowned open cell given to a region in reach, least used first."""
     owners = owners.astype(np.int32)
     if not (world.open & (owners == NOBODY)).any():
         return owners

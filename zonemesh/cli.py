@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+from pathlib import Path
 
 import click
 
@@ -18,6 +19,8 @@ def cli() -> None:
 
 def main() -> None:
     """Run the command line. A user's mistake ends in one line, not a traceback."""
+    # Last on the path, so that `module:Class` finds a user's file, which can shadow nothing.
+    sys.path.append(str(Path.cwd()))
     for found in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{found.name}")
         if hasattr(module, "command"):
