@@ -1,0 +1,1 @@
+"""Timings of the balancer service and the launcher."""
