@@ -95,7 +95,7 @@ class Election:
                 self._set(None, other)
 
     async def _lead(self) -> None:
-        office, remembered = self.office, self.term and self.term.ledger
+        office, remembered = self.office, self.term.ledger if self.term else None
         ledger = await open_ledger(self._store, office.world, office.repertoire.opening, remembered)
         if remembered and remembered.plan.generation != ledger.plan.generation:
             log.warning("Redis came back empty; the cell servers will write their avatars back")

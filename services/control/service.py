@@ -92,7 +92,7 @@ def _web_server(app: ASGIApp, settings: Settings) -> _WebServer:
         proxy_headers=False,
         timeout_keep_alive=30,
         timeout_graceful_shutdown=1,
-        ssl_certfile=settings.tls and settings.tls.cert,
-        ssl_keyfile=settings.tls and settings.tls.key,
+        ssl_certfile=settings.tls.cert if settings.tls else None,
+        ssl_keyfile=settings.tls.key if settings.tls else None,
     )
     return _WebServer(config)

@@ -42,7 +42,8 @@ async def swap_strategy(desk: AtDesk, wish: models.StrategyChoice) -> models.Str
         term = desk.election.leading()
         create, before = term.office.repertoire.create, term.ledger.choice.name
         choice, made = await asyncio.to_thread(create, wish, term.ledger.policies)
-        await term.swap(choice, made, f"strategy swapped from {before} to {choice.name}")
+        change = "set again" if before == choice.name else f"swapped from {before}"
+        await term.swap(choice, made, f"strategy {change} to {choice.name}")
     return choice
 
 

@@ -112,7 +112,7 @@ class Record(Model):
     result: Literal["applied", "unchanged", "failed"]
     seconds: float = Field(examples=[0.012])
     """How long the planning took."""
-    error: str | None = Field(None, examples=[None])
+    error: str | None = Field(default=None, examples=[None])
     before: Figures | None = None
     after: Figures | None = None
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter
@@ -20,7 +20,7 @@ router = APIRouter(tags=["Planning alone"], dependencies=WITH_TOKEN)
 _Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 _Size = Annotated[float, Field(ge=1e-6, le=1e12)]
 _Side = Annotated[int, Field(ge=1, le=1024)]
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "world": {"columns": 3, "rows": 2},
     "capacities": [100, 200],
     "weights": [40, 10, 30, 20, 60, 50],
@@ -40,7 +40,7 @@ class Grid(models.Model):
 class PlanRequest(models.Model):
     """Give either `positions` or `weights`."""
 
-    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})  # type: ignore[dict-item]
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [_EXAMPLE]})
 
     world: Grid | None = None
     """By default the balancer's own, with its map."""

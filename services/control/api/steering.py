@@ -53,7 +53,9 @@ async def rebalance(
     wish, term = wish or RebalanceRequest.model_validate({}), desk.election.leading()
     if wish.preview is None:
         proposed = await _proposed(desk, term, wish)
-    elif not (proposed := desk.previews.get(wish.preview)):
+    elif wish.preview in desk.previews:
+        proposed = desk.previews[wish.preview]
+    else:
         raise HTTPException(404, "there is no such preview, or no longer; make another dry run")
     asked, owners, name, seconds = proposed
     result: dict[str, Any]
