@@ -27,8 +27,9 @@ class Outbox:
         self._messages: deque[Any] = deque(maxlen=room)
         self._filled = asyncio.Event()
 
-    def put(self, message: Any) -> None:
-        self._messages.append(message)
+    def put(self, *messages: Any) -> None:
+        """These take up one place, and are sent or dropped together."""
+        self._messages.append(messages)
         self._filled.set()
 
     async def empty_into(self, write: Callable[[Any], Awaitable[None]]) -> None:
@@ -38,7 +39,8 @@ class Outbox:
                 await self._filled.wait()
                 self._filled.clear()
                 while self._messages:
-                    await write(self._messages.popleft())
+                    for message in self._messages.popleft():
+                        await write(message)
 
 
 class Links:

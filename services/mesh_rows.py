@@ -21,7 +21,9 @@ ADDRESS = np.dtype([*_SESSION, ("start", "<u4"), ("stop", "<u4")])
 
 
 def input_row(game_input: np.dtype) -> np.dtype:
-    return np.dtype([*_SESSION, ("kind", "<u4"), ("number", "<u4"), ("input", game_input)])
+    """A session, then an INPUT as the player sent it."""
+    message = [("kind", "<u2"), ("spare", "<u2"), ("number", "<u4"), ("input", game_input)]
+    return np.dtype([*_SESSION, ("message", message)])
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

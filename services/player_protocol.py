@@ -98,15 +98,6 @@ def encode_input(number: int, body: bytes) -> bytes:
     return INPUT_HEAD.pack(INPUT, number) + body
 
 
-def input_number(message: bytes, input_size: int) -> int:
-    """The number of an INPUT whose body should have `input_size` bytes."""
-    if len(message) == INPUT_HEAD.size + input_size:
-        kind, number = INPUT_HEAD.unpack_from(message)
-        if kind == INPUT:
-            return int(number)
-    raise ProtocolError(f"expected an INPUT of {INPUT_HEAD.size + input_size} bytes")
-
-
 def encode_welcome(welcome: Welcome) -> bytes:
     return WELCOME_BODY.pack(WELCOME, *welcome)
 

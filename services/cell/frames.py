@@ -14,6 +14,8 @@ from services.player_protocol import FRAME
 _LONGEST = 0xFFFF
 """A payload that a WebSocket header of four bytes can announce."""
 _FINAL_BINARY = 0x82
+_BATCH_BYTES = 16 << 20
+"""Well under gRPC's limit on a message."""
 
 
 class Frames:
@@ -23,6 +25,9 @@ class Frames:
             raise InputError(f"a frame of this game holds {most} others; lower --view-limit")
         self._layout, self._radius, self._limit = layout, float(view_radius), view_limit
         self._buffer = np.empty(0, np.uint32)
+        self._longest = 4 + layout.frame_head.itemsize + view_limit * layout.seen.itemsize
+        self.at_once = _BATCH_BYTES // self._longest
+        """The most viewers to build frames for in one call."""
 
     def build(self, table: Table, viewers: Keys, seen: Rows, clock: int) -> tuple[bytes, bytes]:
         """(addresses, frames) for some rows of the table, with which `seen` begins."""
@@ -34,9 +39,8 @@ class Frames:
         for field in self._layout.own.names or ():
             heads["own"][field] = table.states[field][viewers]
 
-        longest = 4 + heads.itemsize + min(self._limit, len(seen)) * seen.itemsize
-        if len(self._buffer) < len(viewers) * longest // 4:
-            self._buffer = np.empty(len(viewers) * longest // 2, np.uint32)
+        if len(self._buffer) < len(viewers) * self._longest // 4:
+            self._buffer = np.empty(len(viewers) * self._longest // 2, np.uint32)
         view = places(seen), words(seen), self._radius, self._limit
         starts, stops = _written(self._buffer, viewers, words(heads), *view)
 

@@ -160,7 +160,7 @@ class CellProcess(Member):
             began = time.perf_counter()
             output = self._server.tick(clock, gateways.keys())
             for gateway, frames in output.frames.items():
-                gateways[gateway].put(frames)
+                gateways[gateway].put(*frames)
             self._links.send(output.ghosts)
             self._batch_due.set()
             for to, size in output.sizes.items():

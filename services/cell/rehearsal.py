@@ -32,7 +32,7 @@ class Rehearsal:
         """A tick in which some players send an input of all zeros."""
         records = self.server.table.records[self._ticks % _INPUT_EVERY :: _INPUT_EVERY]
         inputs = np.zeros(len(records), self._layout.input)
-        inputs["avatar"], inputs["number"] = records["id"], records["applied"] + 1
+        inputs["avatar"], inputs["message"]["number"] = records["id"], records["applied"] + 1
         self.server.hear_gateway(_GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
         self._ticks += 1
         return self.server.tick(self._ticks, [_GATEWAY])

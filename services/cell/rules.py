@@ -42,9 +42,9 @@ class Rules:
         wanted &= table.records["session"][rows] == inputs["session"]
         wanted &= table.rows["frozen"][rows] == 0
         applied = table.records["applied"].copy()
-        turns = _turns(rows, wanted, inputs["number"].copy(), applied)
+        turns = _turns(rows, wanted, inputs["message"]["number"].copy(), applied)
         table.records["applied"] = applied
-        bodies = inputs["input"]
+        bodies = inputs["message"]["input"]
         for name in self._floats:
             if not (finite := np.isfinite(bodies[name])).all():
                 turns[~finite.reshape(len(bodies), -1).all(axis=1)] = -1

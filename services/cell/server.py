@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Limits:
 class Output:
     """What a tick sends, by gateway and by incarnation."""
 
-    frames: dict[int, FrameBatch] = field(default_factory=dict)
+    frames: dict[int, list[FrameBatch]] = field(default_factory=dict)
     ghosts: dict[int, GhostBatch] = field(default_factory=dict)
     sizes: Counter[str] = field(default_factory=Counter)
     """The bytes of rows for "gateways" and for "servers"."""
@@ -173,16 +174,21 @@ class CellServer:
     def _add_frames(
         self, output: Output, watching: dict[int, Bools], own: Rows, clock: int
     ) -> None:
-        seen = self._seen(own)
+        seen, at_once = self._seen(own), self._frames.at_once
+        new_batch = partial(FrameBatch, server=self.incarnation, sequence=self._ticks)
         for gateway, watched in watching.items():
-            viewers, replaced = np.flatnonzero(watched), self._sessions.replaced.get(gateway)
-            if len(viewers) or replaced:
-                batch = FrameBatch(server=self.incarnation, sequence=self._ticks, replaced=replaced)
-                if len(viewers):
-                    addresses, frames = self._frames.build(self.table, viewers, seen, clock)
-                    batch.addresses, batch.frames = addresses, frames
-                    output.sizes["gateways"] += len(addresses) + len(frames)
-                output.frames[gateway] = batch
+            batches, viewers = [], np.flatnonzero(watched)
+            # Sockets are cheaper to write to in the order in which they were opened.
+            viewers = viewers[self.table.records["slot"][viewers].argsort()]
+            for first in range(0, len(viewers), at_once):
+                some = viewers[first : first + at_once]
+                addresses, frames = self._frames.build(self.table, some, seen, clock)
+                batches.append(new_batch(addresses=addresses, frames=frames))
+                output.sizes["gateways"] += len(addresses) + len(frames)
+            if replaced := self._sessions.replaced.get(gateway):
+                batches.append(new_batch(replaced=replaced))
+            if batches:
+                output.frames[gateway] = batches
         self._sessions.replaced.clear()
 
     def _add_ghosts(self, output: Output, own: Rows) -> None:

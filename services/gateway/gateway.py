@@ -10,23 +10,32 @@ from collections.abc import Callable
 
 import numpy as np
 
+from balancer.arrays import Keys
 from services import player_protocol as protocol
 from services.control.messages import Plan
 from services.game.contract import Game
 from services.game.layout import Layout
+from services.gateway.inputs import OVER_RATE, REFUSALS, Inputs, within_rate
 from services.gateway.logins import Logins
-from services.gateway.players import FIRST, FORWARD, SEAT, UNKNOWN, Connection, Player, verdicts
+from services.gateway.players import (
+    ABOVE_ALL_VERSIONS,
+    FIRST,
+    FORWARD,
+    SEAT,
+    UNKNOWN,
+    Connection,
+    Player,
+    verdicts,
+)
 from services.mesh_rows import ADDRESS, SESSION, SESSION_BYTES, Rows, taken
 from services.player_protocol import ProtocolError, Refusal
 from services.store.avatars import NO_OWNER, Claimed, Claims
 from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch
 
-_STALL_TICKS = 4
-"""Inputs that have not been applied for so long are sent again."""
-_RESENT_INPUTS = 64
 _SILENT_TICKS = 8
 """With no frame for so long, a session looks for its avatar in Redis."""
-_TRIM_EVERY = 16
+_UNCHECKED = 256
+"""Inputs that come one by one are checked once a tick, or when there are so many."""
 
 
 class Gateway:
@@ -38,20 +47,25 @@ class Gateway:
         """What has happened, for whoever reports it and clears it."""
         self.players: dict[int, Player] = {}
         self._layout, self._logins = Layout(type(game)), Logins(game, random_bytes)
-        self._input_size, self._row_size = game.input.itemsize, self._layout.input.itemsize
+        self.message = self._layout.input["message"]
+        """The layout of an INPUT."""
         self._seats = np.zeros(max_players, SEAT)
         self._free: list[int] = []
         self._by_avatar: dict[int, Player] = {}
-        self._inputs = bytearray()
+        self._inputs = Inputs(self._seats, self._layout.input)
+        self._unchecked: list[tuple[int, bytes]] = []
+        self._departed: list[tuple[Player, str]] = []
         self._notes: dict[int, dict[str, bytearray]] = defaultdict(lambda: defaultdict(bytearray))
-        self._ticks = 0
+        self._ticks = self._used = 0
 
     def open(self, connection: Connection) -> Player | None:
-        if len(self.players) == len(self._seats):
+        if not self._free and self._used == len(self._seats):
             self.counts["refused"] += 1
             connection.refuse(Refusal.FULL, f"this gateway holds {len(self._seats)} players")
             return None
-        player = Player(connection, self._free.pop() if self._free else len(self.players))
+        if not self._free:
+            self._free, self._used = [self._used], self._used + 1
+        player = Player(connection, self._free.pop())
         self.players[player.slot] = player
         return player
 
@@ -60,37 +74,40 @@ class Gateway:
         if not player.present:
             return
         try:
-            self.spend(player)
-            if player.next_input:
-                self._take_input(player, message)
-            elif player.token:
-                raise ProtocolError("wait for WELCOME")
+            if not player.welcomed:
+                self._take_join(player, message)
+            elif len(message) != self.message.itemsize:
+                raise ProtocolError(f"expected an INPUT of {self.message.itemsize} bytes")
             else:
-                join = protocol.decode_join(message)
-                player.token = join.token or self._logins.new_token()
-                player.wish = None if join.token else (join.x, join.y)
-                self._logins.look_up(player)
+                self._unchecked.append((player.slot, message))
         except ProtocolError as error:
             self.refuse(player, error.code, str(error))
+        if len(self._unchecked) >= _UNCHECKED:
+            self._check_inputs()
 
-    def spend(self, player: Player) -> None:
-        """Count a message against the player's rate."""
-        earned = (self._ticks - player.allowed_at) * protocol.INPUT_RATE * protocol.TICK
-        player.allowance = min(player.allowance + earned, protocol.INPUT_BURST) - 1
-        player.allowed_at = self._ticks
-        if player.allowance < 0:
-            raise ProtocolError(f"over {protocol.INPUT_RATE} messages a second", Refusal.TOO_FAST)
+    def receive_many(self, slots: Keys, messages: Rows) -> None:
+        """Take messages of an INPUT's size from players that have been welcomed."""
+        self._check_inputs()
+        self.counts["inputs"] += len(slots)
+        for slot, offence in self._inputs.admit(slots, messages, self._ticks):
+            if player := self.players.get(slot):
+                self.refuse(player, *REFUSALS[offence])
+
+    def count_message(self, player: Player) -> None:
+        """Counts a ping or the like against the player's rate."""
+        if not within_rate(self._seats, player.slot, self._ticks):
+            self.refuse(player, *REFUSALS[OVER_RATE])
 
     def refuse(self, player: Player, code: Refusal, reason: str) -> None:
         if player.present:
-            self.counts[code.name if player.next_input else "refused"] += 1
+            self.counts[code.name if player.welcomed else "refused"] += 1
             self._forget(player, "detached")
             player.connection.refuse(code, reason)
 
     def close(self, player: Player, *, goodbye: bool = False) -> None:
         """The player's connection has ended."""
         if player.present:
-            self.counts["left"] += bool(player.next_input)
+            self.counts["left"] += player.welcomed
             self._forget(player, "left" if goodbye else "detached")
 
     def next_claims(self) -> Claims | None:
@@ -114,7 +131,7 @@ class Gateway:
     def hear_server(self, batch: FrameBatch, frames: bytes) -> Rows:
         """Gives the addresses of the frames to send on."""
         for session, slot, _ in np.frombuffer(batch.replaced, SESSION).tolist():
-            if slot < len(self._seats) and self._seats["session"][slot] == session:
+            if slot in self.players and self._seats["session"][slot] == session:
                 self._replace(self.players[slot])
         addresses, words = np.frombuffer(batch.addresses, ADDRESS), np.frombuffer(frames, np.uint32)
         found = verdicts(self._seats, addresses, words, batch.server, batch.sequence, self._ticks)
@@ -130,17 +147,13 @@ class Gateway:
         """Once a tick, shortly before the cell servers': sends inputs on, and asks again."""
         self._ticks += 1
         self._logins.tick()
-        seats = self._seats[: len(self.players) + len(self._free)]
-        if not len(seats):
+        if not (self.players or self._departed):
             return
-        inputs = self._pass_on_inputs()
-        waiting = seats["received"] > seats["applied"]
-        stalled = np.flatnonzero(waiting & (seats["progressed"] <= self._ticks - _STALL_TICKS))
-        for slot in stalled.tolist():
-            self._resend(self.players[slot])
-        seats["progressed"][stalled] = self._ticks
-        for server, rows in inputs.items():
+        self._check_inputs()
+        seats = self._seats[: self._used]
+        for server, rows in self._inputs.outgoing(seats, self._ticks).items():
             self._notes[server]["inputs"] += rows
+        self._free_seats()
         silent = (seats["session"] != 0) & (seats["heard"] <= self._ticks - _SILENT_TICKS)
         for slot in np.flatnonzero(silent).tolist():
             self._logins.look_up(self.players[slot])
@@ -155,38 +168,18 @@ class Gateway:
         self._notes.clear()
         return batches
 
-    def _take_input(self, player: Player, message: bytes) -> None:
-        number = protocol.input_number(message, self._input_size)
-        if number < player.next_input:
-            return
-        if number > player.next_input:
-            raise ProtocolError(f"expected input {player.next_input}", Refusal.OUT_OF_ORDER)
-        row = player.session + message
-        self._inputs += row
-        player.kept += row
-        player.next_input += 1
-        if number % _TRIM_EVERY == 0:
-            needed = number - int(self._seats["durable"][player.slot])
-            del player.kept[: max(0, len(player.kept) - needed * self._row_size)]
-            if needed > protocol.MAX_KEPT_INPUTS:
-                raise ProtocolError("too many inputs are not yet durable", Refusal.TOO_FAST)
+    def _take_join(self, player: Player, message: bytes) -> None:
+        if player.token:
+            raise ProtocolError("wait for WELCOME")
+        join = protocol.decode_join(message)
+        player.token = join.token or self._logins.new_token()
+        player.wish = None if join.token else (join.x, join.y)
+        self._logins.look_up(player)
 
-    def _pass_on_inputs(self) -> dict[int, bytes]:
-        inputs, self._inputs = np.frombuffer(self._inputs, self._layout.input), bytearray()
-        if not len(inputs):
-            return {}
-        self.counts["inputs"] += len(inputs)
-        slots = inputs["slot"]
-        self._seats["received"][slots] = inputs["number"]
-        servers = self._seats["server"][slots]
-        return {s: taken(inputs, servers == s).tobytes() for s in np.unique(servers).tolist()}
-
-    def _resend(self, player: Player) -> None:
-        seat = self._seats[player.slot]
-        missing = player.next_input - 1 - int(seat["applied"])
-        start = max(0, len(player.kept) - missing * self._row_size)
-        resent = player.kept[start : start + _RESENT_INPUTS * self._row_size]
-        self._notes[int(seat["server"])]["inputs"] += resent
+    def _check_inputs(self) -> None:
+        if self._unchecked:
+            (slots, messages), self._unchecked = zip(*self._unchecked, strict=True), []
+            self.receive_many(np.array(slots), np.frombuffer(b"".join(messages), self.message))
 
     def _found(self, player: Player, head: np.void, session: int) -> None:
         """Redis has vouched for the token, and says where the avatar is."""
@@ -195,7 +188,8 @@ class Gateway:
             if earlier := self._by_avatar.get(player.avatar):
                 self._replace(earlier)
             self.counts["resumed" if player.wish is None else "joined"] += 1
-            self._by_avatar[player.avatar], player.wish, seat["session"] = player, None, session
+            self._by_avatar[player.avatar], player.wish = player, None
+            seat["session"], seat["avatar"] = session, player.avatar
             player.session = SESSION_BYTES.pack(session, player.slot, player.avatar)
         seat["heard"] = self._ticks
         if head["session"] > seat["session"]:
@@ -208,24 +202,30 @@ class Gateway:
             self._notes[int(head["owner"])]["attached"] += player.session
 
     def _welcome(self, player: Player) -> None:
-        applied = int(self._seats["applied"][player.slot])
-        player.next_input = applied + 1
-        sizes = self._input_size, self._layout.own.itemsize, self._layout.visible.itemsize
-        welcome = protocol.Welcome(*sizes, player.avatar, applied, player.token)
+        player.welcomed, applied = True, int(self._seats["applied"][player.slot])
+        sizes = (
+            part.itemsize
+            for part in (self.message["input"], self._layout.own, self._layout.visible)
+        )
+        welcome = protocol.Welcome._make([*sizes, player.avatar, applied, player.token])
         player.connection.send(protocol.encode_welcome(welcome))
 
     def _replace(self, player: Player) -> None:
         self.refuse(player, Refusal.REPLACED, "this avatar was joined again elsewhere")
 
     def _forget(self, player: Player, note: str) -> None:
-        if player.session:
-            # Its last inputs still count, and must go while its seat says where to.
-            for server, rows in self._pass_on_inputs().items():
-                self._notes[server]["inputs"] += rows
-            self._notes[int(self._seats["server"][player.slot])][note] += player.session
-            del self._by_avatar[player.avatar]
-        player.present = False
+        """Its seat stays until the next tick, to send its last inputs on; but it gets no frames."""
+        player.present, self._seats["version"][player.slot] = False, ABOVE_ALL_VERSIONS
         self._logins.forget(player)
-        self._seats[player.slot] = 0
+        self._departed.append((player, note))
         del self.players[player.slot]
-        self._free.append(player.slot)
+        if player.session:
+            del self._by_avatar[player.avatar]
+
+    def _free_seats(self) -> None:
+        for player, note in self._departed:
+            if player.session:
+                self._notes[int(self._seats["server"][player.slot])][note] += player.session
+            self._seats[player.slot] = 0
+            self._free.append(player.slot)
+        self._departed.clear()

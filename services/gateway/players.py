@@ -2,7 +2,7 @@
 
 import hashlib
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from numba import njit
 
 from balancer.arrays import Keys
 from services.mesh_rows import Rows
-from services.player_protocol import INPUT_BURST, Refusal
+from services.player_protocol import Refusal
 
 SEAT = np.dtype(
     [
@@ -20,12 +20,16 @@ SEAT = np.dtype(
         ("sequence", "<u4"),
         ("applied", "<u4"),
         ("durable", "<u4"),
-        ("received", "<u4"),  # the last input sent on
+        ("received", "<u4"),  # the last input taken from the player
+        ("avatar", "<u4"),
+        ("spent", "<f4"),  # how much of its burst of messages, as of the tick `spent_at`
+        ("spent_at", "<i8"),
         ("heard", "<i8"),  # the tick of the last frame or lookup
         ("progressed", "<i8"),  # the last tick at which no input seemed lost
     ]
 )
-LONG_AGO = -(1 << 40)
+ABOVE_ALL_VERSIONS = 0xFFFFFFFF
+_LONG_AGO = -(1 << 40)
 DROP, FORWARD, FIRST, UNKNOWN = range(4)
 """What to do with a frame: it is stale, it is good, it is a session's first, or nobody's."""
 
@@ -49,12 +53,7 @@ class Player:
     """The version and cell at which a lookup last found the avatar out of the world."""
     session: bytes = b""
     """A packed SESSION, once Redis has vouched for the token."""
-    next_input: int = 0
-    """0 until the player has been welcomed."""
-    kept: bytearray = field(default_factory=bytearray)
-    """The latest inputs as rows for the mesh, back to the first that may not be durable."""
-    allowance: float = INPUT_BURST
-    allowed_at: int = 0
+    welcomed: bool = False
 
     @property
     def avatar(self) -> int:
@@ -82,9 +81,11 @@ def verdicts(
         if version < seat.version or (version == seat.version and sequence <= seat.sequence):
             continue
         found[i] = FORWARD if seat.version else FIRST
+        if not seat.version:
+            seat.received = applied
         if version > seat.version:
-            seat.progressed = LONG_AGO
-        elif applied > seat.applied and seat.progressed != LONG_AGO:
+            seat.progressed = _LONG_AGO
+        elif applied > seat.applied and seat.progressed != _LONG_AGO:
             seat.progressed = tick
         if applied >= seat.received:
             seat.progressed = tick

@@ -28,7 +28,7 @@ from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch
 
 log = logging.getLogger(__name__)
 
-_EARLY = 0.015
+_EARLY = 0.025
 """Seconds before the cell servers' tick at which inputs are sent on."""
 _SPARE_FILES = 1024
 _DISCONNECTS = {
@@ -89,6 +89,7 @@ class GatewayProcess(Member):
         with warming_up():
             game.spawn(np.array([[np.nan, np.nan], [np.inf, np.inf]]))
             self._forward(FrameBatch())
+            self._sockets.read()
 
         own_address = settings.advertised(listening.getsockname()[1])
         registration = pb.Registration(
@@ -131,6 +132,7 @@ class GatewayProcess(Member):
 
     async def _tick(self) -> None:
         async for _ in ticks(_EARLY):
+            self._sockets.read()
             self._gateway.tick()
             self._links.send(self._gateway.batches())
             self._claims_due.set()

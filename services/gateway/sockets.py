@@ -1,19 +1,19 @@
-"""Players' WebSockets. picows reads them; a compiled loop writes frames straight to them."""
+"""Players' WebSockets. picows speaks for each, but steady play goes round it: see `direct`."""
 
 import asyncio
 import socket
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numba import njit, types
 from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport
 
-from balancer.arrays import Ints, Keys
+from services.gateway.direct import Reader, sent_up_to
 from services.gateway.gateway import Gateway
 from services.gateway.players import Player
 from services.mesh_rows import Rows
-from services.player_protocol import ProtocolError, Refusal
+from services.player_protocol import Refusal
 
 _JOIN_SECONDS = 10.0
 _BLOCKED_SECONDS = 5.0
@@ -23,8 +23,6 @@ _UNANSWERED_MS = 15_000
 
 _THROUGH_TRANSPORT, _SKIP = -1, -2
 """In place of a file descriptor: frames need encrypting, or there is no room for them."""
-
-_send = types.ExternalFunction("send", types.intp(types.intc, types.uintp, types.uintp, types.intc))
 
 
 class Sockets:
@@ -38,12 +36,21 @@ class Sockets:
         self.gateway, self.on_join, self.on_welcome = gateway, on_join, on_welcome
         self.descriptors = np.full(max_players, _SKIP, np.int32)
         self.listeners: dict[int, Listener] = {}
+        self.reader = Reader(gateway.message)
+
+    def read(self) -> None:
+        """Once a tick, gives the gateway what has come on the sockets that are read directly."""
+        slots, messages, unusual = self.reader.read()
+        self.gateway.receive_many(slots, messages)
+        for slot, data in unusual.items():
+            if listener := self.listeners.get(slot):
+                listener.hand_back(data)
 
     def send(self, addresses: Rows, frames: bytes) -> int:
         """Sends each frame to its player, and says how many bytes that was."""
         slots, starts, stops = (addresses[f].astype(np.int64) for f in ("slot", "start", "stop"))
         descriptors = self.descriptors[slots]
-        reached = _sent_up_to(descriptors, np.frombuffer(frames, np.uint8), starts, stops)
+        reached = sent_up_to(descriptors, np.frombuffer(frames, np.uint8), starts, stops)
         for i in np.flatnonzero((reached < stops) & (descriptors != _SKIP)).tolist():
             self.listeners[slots[i]].write(frames[reached[i] : stops[i]])
         return int((stops - starts)[descriptors != _SKIP].sum())
@@ -56,6 +63,7 @@ class Listener(WSListener):
         self._sockets, self._gateway = sockets, sockets.gateway
         self._player: Player | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._descriptor = _THROUGH_TRANSPORT
         self._connected_at = time.monotonic()
 
     def on_ws_connected(self, transport: WSTransport) -> None:
@@ -67,7 +75,6 @@ class Listener(WSListener):
         raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
         if hasattr(socket, "TCP_USER_TIMEOUT"):
             raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNANSWERED_MS)
-        self._descriptor = _THROUGH_TRANSPORT
         if not transport.is_secure:
             # A direct write must never overtake bytes that the transport still holds.
             self._stream.set_write_buffer_limits(0)
@@ -83,16 +90,22 @@ class Listener(WSListener):
         kind = frame.msg_type
         if kind == WSMsgType.BINARY and frame.fin:
             self._gateway.receive(player, frame.get_payload_as_bytes())
-            if not player.next_input:
+            if not player.welcomed:
                 self._expect_nothing()
                 self._sockets.on_join()
+            elif frame.last_in_buffer and not frame.tail_size:
+                self._read_directly()
         elif kind == WSMsgType.CLOSE:
             self._release()
             self._gateway.close(player, goodbye=frame.get_close_code() == WSCloseCode.OK)
             transport.send_close(WSCloseCode.OK)
             transport.disconnect(graceful=False)
+        elif kind in (WSMsgType.PING, WSMsgType.PONG):
+            self._gateway.count_message(player)
+            if kind == WSMsgType.PING and player.present:
+                transport.send_pong(frame.get_payload_as_bytes())
         else:
-            self._take_other(player, frame)
+            self._gateway.refuse(player, Refusal.MALFORMED, "messages are binary and unfragmented")
 
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         if player := self._player:
@@ -126,15 +139,22 @@ class Listener(WSListener):
         asyncio.get_running_loop().call_later(1, self._transport.disconnect, False)
         self._stream.pause_reading()
 
-    def _take_other(self, player: Player, frame: WSFrame) -> None:
-        try:
-            self._gateway.spend(player)
-            if frame.msg_type == WSMsgType.PING:
-                self._transport.send_pong(frame.get_payload_as_bytes())
-            elif frame.msg_type != WSMsgType.PONG:
-                raise ProtocolError("messages are binary and unfragmented")
-        except ProtocolError as error:
-            self._gateway.refuse(player, error.code, str(error))
+    def hand_back(self, data: bytes) -> None:
+        """Lets picows read again, beginning with bytes that were already taken from the socket."""
+        self._sockets.reader.discard(self._descriptor)
+        self._stream.resume_reading()
+        protocol: Any = self._stream.get_protocol()
+        while data:
+            buffer = protocol.get_buffer(-1)
+            count = min(len(buffer), len(data))
+            buffer[:count], data = data[:count], data[count:]
+            protocol.buffer_updated(count)
+
+    def _read_directly(self) -> None:
+        """Only while picows holds no part of a frame."""
+        if self._player and self._descriptor >= 0 and self._sockets.reader.works:
+            self._stream.pause_reading()
+            self._sockets.reader.add(self._descriptor, self._player.slot)
 
     def _expect(self, seconds: float, code: Refusal, reason: str) -> None:
         """Refuses the player unless something ends the wait in time."""
@@ -153,16 +173,6 @@ class Listener(WSListener):
         self._expect_nothing()
         if player := self._player:
             self._sockets.descriptors[player.slot] = _SKIP
+            self._sockets.reader.discard(self._descriptor)
             del self._sockets.listeners[player.slot]
             self._player = None
-
-
-@njit(cache=True, nogil=True)
-def _sent_up_to(descriptors: Ints, frames: Rows, starts: Keys, stops: Keys) -> Keys:
-    """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
-    reached = starts.copy()
-    for i, descriptor in enumerate(descriptors):
-        if descriptor >= 0:
-            place = np.uintp(frames.ctypes.data) + np.uintp(starts[i])
-            reached[i] += max(0, _send(descriptor, place, np.uintp(stops[i] - starts[i]), 0))
-    return reached

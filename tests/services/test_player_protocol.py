@@ -20,7 +20,6 @@ def test_messages_are_laid_out_as_documented():
 
 def test_what_is_encoded_decodes():
     assert protocol.decode_join(protocol.encode_join(TOKEN, 1, 2)) == (TOKEN, 1, 2)
-    assert protocol.input_number(protocol.encode_input(5, b"abc"), 3) == 5
     welcome = Welcome(20, 16, 8, 7, 9, TOKEN)
     assert protocol.decode(protocol.encode_welcome(welcome)) == welcome
 
@@ -39,17 +38,12 @@ def test_the_parsers_raise_nothing_but_protocol_errors():
         protocol.encode_welcome(Welcome(20, 16, 8, 7, 9, TOKEN)),
         protocol.FRAME_HEAD.pack(protocol.FRAME, 0, 1, 2, 3, 4),
     ]
-    parsers = (
-        protocol.decode_join,
-        protocol.decode,
-        lambda bytes_: protocol.input_number(bytes_, 20),
-    )
     for _ in range(30_000):
         message = bytearray(rng.choice(seeds))
         for _ in range(rng.randrange(4)):
             at = rng.randrange(len(message) + 1)
             message[at : at + rng.randrange(3)] = rng.randbytes(rng.randrange(3))
-        for parse in parsers:
+        for parse in (protocol.decode_join, protocol.decode):
             with suppress(ProtocolError):
                 parse(bytes(message[: rng.choice([None, rng.randrange(40)])]))
                 parsed += 1

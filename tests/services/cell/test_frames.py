@@ -28,7 +28,7 @@ CROWDS = {
 @pytest.mark.parametrize("crowd", CROWDS)
 def test_each_frame_shows_the_nearest_in_view(crowd, limit):
     rehearsal = Rehearsal(Walkers(World()), Limits(limit, 30), CROWDS[crowd])
-    [batch] = rehearsal.tick().frames.values()
+    [[batch]] = rehearsal.tick().frames.values()
     ids, xy = rehearsal.server.positions()
     places = dict(zip(ids.tolist(), map(tuple, xy.tolist()), strict=True))
     addresses = np.frombuffer(batch.addresses, ADDRESS).tolist()

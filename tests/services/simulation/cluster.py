@@ -156,7 +156,7 @@ class Cluster:
             if cell.awake:
                 cell.tick()
         for gateway in self.gateways:
-            self.network.after(TICK - 15, lambda node=gateway: node.awake and node.tick())
+            self.network.after(TICK - 25, lambda node=gateway: node.awake and node.tick())
         if len(self.cells) > len(self.live) and self.network.now % (5 * TICK) == 0:
             self._sweep()
         reclaimed = {self.cells[number].server.ownership.reclaimed for number in self.live}

@@ -43,8 +43,9 @@ class CellNode(Node):
     def tick(self):
         gateways = {node.number: node for node in self.cluster.gateways if node.alive}
         output = self.server.tick(self.network.now // TICK, gateways)
-        for number, batch in output.frames.items():
-            self.network.send(gateways[number].do, gateways[number].hear_server, batch)
+        for number, batches in output.frames.items():
+            for batch in batches:
+                self.network.send(gateways[number].do, gateways[number].hear_server, batch)
         self._share(output.ghosts)
         self._write()
 
@@ -92,7 +93,7 @@ class GatewayNode(Node):
 
     def receive(self, player, message):
         self.gateway.receive(player, message)
-        if not player.next_input:
+        if not player.welcomed:
             self._claim()
 
     def hear_server(self, batch):
