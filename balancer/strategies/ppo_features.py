@@ -23,8 +23,8 @@ from balancer.strategies.ppo_draft import (
     take_back,
 )
 from balancer.strategies.ppo_moves import KINDS, carried_out
-from balancer.strategies.ppo_shortlist import proposed_moves
 from balancer.strategies.ppo_prospect import BLEND, LASTING, LATER, SOON, TREND, VARIANCE
+from balancer.strategies.ppo_shortlist import proposed_moves
 
 STOP = 0
 _ROWS = 9

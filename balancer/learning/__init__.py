@@ -1,0 +1,1 @@
+"""Training the learned strategies. Only `rllib` and `evolution` need Ray or torch."""

@@ -1,0 +1,32 @@
+"""How unlike each other policies are, after Parker-Holder et al. (2020).
+
+A policy's embedding is what it would do in a sample of states.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+
+from balancer.arrays import Floats
+from balancer.strategies.policy import Policy, Singles
+
+# Policies that are sure of different actions in half of the states are this far apart.
+_LENGTH_SCALE = 1.0
+
+
+def embedding(policy: Policy, states: Singles) -> Floats:
+    """The chance of each action in each state, scaled so that distances do not grow with states."""
+    return softmax(policy.scores(states).astype(np.float64), axis=1).ravel() / len(states) ** 0.5
+
+
+def diversity(embeddings: Sequence[Floats]) -> float:
+    """The determinant of the squared-exponential kernel: 0 if any two agree, and at most 1."""
+    squares = cdist(embeddings, embeddings, "sqeuclidean")
+    return max(float(np.linalg.det(np.exp(-squares / (2 * _LENGTH_SCALE**2)))), 0.0)
+
+
+def novelty(own: Floats, others: Sequence[Floats]) -> float:
+    """The mean distance to the other policies, which is what NSR-ES rewards."""
+    return float(cdist([own], others).mean()) if len(others) else 0.0

@@ -1,0 +1,118 @@
+"""Training by RLlib's PPO or DQN."""
+
+import logging
+import math
+import tempfile
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from ray.rllib.algorithms import AlgorithmConfig
+from ray.rllib.algorithms.dqn import DQNConfig
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module import RLModuleSpec
+from ray.tune import register_env
+
+from balancer.learning.environments import environment_of
+from balancer.learning.modules import DqnModule, PpoModule
+from balancer.learning.recipe import Recipe
+from balancer.learning.trainer import Trainer, first_layers
+from balancer.strategies.policy import Layer, View
+
+_ENVIRONMENTS = 64
+_RATE = 2e-3
+_RATE_POINTS = 20
+
+
+class RllibTrainer(Trainer):
+    def __init__(self, recipe: Recipe, view: View) -> None:
+        # The network is so small that more threads only wait for each other.
+        torch.set_num_threads(1)
+        logging.getLogger("ray").setLevel(logging.ERROR)
+        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        self._logs = tempfile.TemporaryDirectory()
+        # RLlib makes a folder for logs at home, and has no setting for where.
+        with patch("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", self._logs.name):
+            self.algorithm = _config(recipe, view).build_algo()
+
+    def iterate(self) -> dict[str, float]:
+        played = self.algorithm.train()["env_runners"]
+        return {
+            "steps": int(played["num_env_steps_sampled_lifetime"]),
+            "reward": float(played.get("episode_return_mean", math.nan)),
+            "episode_length": float(played.get("episode_len_mean", math.nan)),
+        }
+
+    @property
+    def module(self) -> Any:
+        return self.algorithm.learner_group._learner.module[DEFAULT_MODULE_ID]
+
+    def members(self) -> list[tuple[Layer, ...]]:
+        return [self.module.network.layers()]
+
+    def save(self, folder: Path) -> None:
+        self.algorithm.save_to_path(folder.resolve())
+
+    def restore(self, folder: Path) -> None:
+        self.algorithm.restore_from_path(str(folder.resolve()))
+
+    def close(self) -> None:
+        self.algorithm.stop()
+        self._logs.cleanup()
+
+
+def _config(recipe: Recipe, view: View) -> AlgorithmConfig:
+    register_env("zonemesh", lambda _: environment_of(recipe))
+    # A move's reward is its whole effect, while a walker is boxed in some steps after its mistake.
+    discount = 0.7 if recipe.strategy == "ppo" else 0.95
+    config, module = (_dqn(), DqnModule) if recipe.algorithm == "dqn" else (_ppo(recipe), PpoModule)
+    points = sorted({recipe.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
+    model = {
+        "view": view,
+        "layers": first_layers(recipe, view),
+        "exploring_steps": recipe.steps / 2,
+    }
+    environments = _ENVIRONMENTS if recipe.strategy == "ppo" else _ENVIRONMENTS // 4
+    return (
+        config.environment("zonemesh", disable_env_checking=True)
+        .env_runners(
+            num_env_runners=recipe.env_runners,
+            num_envs_per_env_runner=max(1, environments // max(1, recipe.env_runners)),
+            sample_timeout_s=None,
+        )
+        .training(gamma=discount, lr=[[at, recipe.rate_at(at, _RATE)] for at in points])
+        .rl_module(rl_module_spec=RLModuleSpec(module, model_config=model))
+        .reporting(metrics_num_episodes_for_smoothing=500 if recipe.strategy == "ppo" else 16)
+        .debugging(seed=recipe.seed, log_level="ERROR", log_sys_usage=False)
+    )
+
+
+def _ppo(recipe: Recipe) -> AlgorithmConfig:
+    batch = min(max(recipe.steps // 30, 256), 4096)
+    return PPOConfig().training(
+        train_batch_size_per_learner=batch,
+        minibatch_size=max(batch // 8, 128),
+        num_epochs=4,
+        lambda_=0.5 if recipe.strategy == "ppo" else 0.9,
+        clip_param=0.2,
+        use_kl_loss=False,
+        entropy_coeff=[[0, 0.02], [recipe.steps, 0.002]],
+        vf_loss_coeff=0.2,
+        vf_clip_param=100.0,
+        grad_clip=1.0,
+    )
+
+
+def _dqn() -> AlgorithmConfig:
+    return (
+        DQNConfig()
+        .env_runners(rollout_fragment_length=4)
+        .training(
+            train_batch_size_per_learner=128,
+            replay_buffer_config={"type": "EpisodeReplayBuffer", "capacity": 100_000},
+            n_step=3,
+            num_steps_sampled_before_learning_starts=500,
+        )
+    )

@@ -1,0 +1,140 @@
+"""A training run and its folder: the recipe, the learning curve, a checkpoint and the policies."""
+
+import csv
+import json
+import platform
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from balancer.errors import InputError
+from balancer.learning.environments import environment_of
+from balancer.learning.recipe import EVOLUTIONS, Recipe
+from balancer.learning.trainer import Trainer, first_layers
+from balancer.strategies.policy import Layer, Policy, View
+from balancer.strategies.policy_file import policy_bytes
+
+Point = dict[str, float]
+"""One row of a learning curve."""
+
+_VERSION = 1
+_CHECKPOINT_SECONDS = 60.0
+
+
+class Run:
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        """Reads and checks what it is to train on, and writes nothing yet."""
+        self.folder, self.recipe = folder, recipe
+        self.view: View = environment_of(recipe).view
+        self.first_layers = first_layers(recipe, self.view)
+        self.curve: list[Point] = []
+        self._checkpoint: str | None = None
+
+    @staticmethod
+    def new(folder: Path, recipe: Recipe) -> "Run":
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(
+                f"{folder} is not empty; name another with --out, or go on with --resume {folder}"
+            )
+        return Run(folder, recipe)
+
+    @staticmethod
+    def resumed(folder: Path) -> "Run":
+        try:
+            state = json.loads((folder / "run.json").read_bytes())
+            if state["version"] != _VERSION:
+                raise InputError(f"the run in {folder} has a version that this release cannot read")
+            recipe = Recipe.from_flat(state["recipe"])
+            curve, checkpoint = state["curve"], state["checkpoint"]
+        except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+            raise InputError(f"{folder} holds no run to resume: cannot read run.json") from error
+        run = Run(folder, recipe)
+        run.curve, run._checkpoint = curve, checkpoint
+        return run
+
+    @property
+    def steps(self) -> int:
+        return int(self.curve[-1]["steps"]) if self.curve else 0
+
+    @property
+    def policy_path(self) -> Path:
+        return self.folder / "policy.json"
+
+    def training(self) -> Iterator[Point]:
+        """Train, inside a `ray_session`, up to the recipe's steps. Closing it early saves too."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from error
+        with closing(trainer_for(self.recipe, self.view)) as trainer:
+            if self._checkpoint:
+                trainer.restore(self.folder / self._checkpoint)
+            saved_at = time.monotonic()
+            try:
+                while self.steps < self.recipe.steps:
+                    self.curve.append(trainer.iterate())
+                    if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                        self._save(trainer)
+                        saved_at = time.monotonic()
+                    yield self.curve[-1]
+            except GeneratorExit:
+                pass
+            self._save(trainer)
+
+    def policy(self, layers: tuple[Layer, ...]) -> Policy:
+        recipe = self.recipe
+        packages = ("zonemesh", "ray", "torch", "gymnasium", "numpy", "numba")
+        versions = {"python": platform.python_version()} | {n: version(n) for n in packages}
+        training = {
+            "command": recipe.command(),
+            "seed": recipe.seed,
+            "steps": self.steps,
+            "versions": versions,
+        }
+        return Policy(recipe.strategy, recipe.observation, self.view, layers, training)
+
+    def _save(self, trainer: Trainer) -> None:
+        """run.json names the checkpoint, and changes last, so a crash leaves the old one whole."""
+        previous, checkpoint = self._checkpoint, f"checkpoint-{self.steps}"
+        if checkpoint == previous:
+            return
+        (self.folder / checkpoint).mkdir(exist_ok=True)
+        trainer.save(self.folder / checkpoint)
+        members = trainer.members()
+        _replace(self.policy_path, policy_bytes(self.policy(members[0])))
+        for rank, layers in enumerate(members if len(members) > 1 else (), 1):
+            _replace(self.folder / f"member-{rank}.json", policy_bytes(self.policy(layers)))
+        with (self.folder / "curve.csv").open("w", newline="") as file:
+            table = csv.DictWriter(file, list(self.curve[0]))
+            table.writeheader()
+            table.writerows(self.curve)
+        state = {
+            "version": _VERSION,
+            "recipe": self.recipe.flat(),
+            "checkpoint": checkpoint,
+            "curve": self.curve,
+        }
+        _replace(self.folder / "run.json", json.dumps(state).encode())
+        self._checkpoint = checkpoint
+        if previous:
+            shutil.rmtree(self.folder / Path(previous).name, ignore_errors=True)
+
+
+def trainer_for(recipe: Recipe, view: View) -> Trainer:
+    # Both import Ray, which must wait for `ray_session`.
+    if recipe.algorithm in EVOLUTIONS:
+        from balancer.learning.evolution import EvolutionTrainer
+
+        return EvolutionTrainer(recipe, view)
+    from balancer.learning.rllib import RllibTrainer
+
+    return RllibTrainer(recipe, view)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.write_bytes(data)
+    draft.replace(path)

@@ -1,0 +1,82 @@
+"""Training runs that differ in one choice, side by side at one budget."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from balancer.learning.diversity import diversity, embedding
+from balancer.learning.environments import environment_of
+from balancer.learning.episodes import played
+from balancer.learning.evaluation import divisions, wastes
+from balancer.learning.material import held_out_cases
+from balancer.learning.recipe import EVOLUTIONS, Material, Recipe
+from balancer.learning.run import trainer_for
+from balancer.strategies.policy import Policy
+
+Figures = dict[str, float]
+
+_WALKER = Recipe("ppo-walker")
+_POPULATION = Recipe("ppo", material=Material(cases=18))
+_JUDGING_SEED = 2**31
+_JUDGING_RUNS = 10
+
+VARIANTS = {
+    "walker": {
+        "usual: features, mask, all terms, linear, PPO": _WALKER,
+        "--observation planes": replace(_WALKER, observation="planes"),
+        "--observation crop": replace(_WALKER, observation="crop"),
+        "--invalid-actions penalise": replace(_WALKER, invalid_actions="penalise"),
+        "--invalid-actions end": replace(_WALKER, invalid_actions="end"),
+        "--reward jump=0 (the paper's terms)": replace(_WALKER, reward="jump=0"),
+        "--schedule constant": replace(_WALKER, schedule="constant"),
+        "--schedule cosine": replace(_WALKER, schedule="cosine"),
+        "--algorithm dqn": replace(_WALKER, algorithm="dqn"),
+    },
+    "populations": {name: replace(_POPULATION, algorithm=name) for name in EVOLUTIONS},
+}
+
+
+def study(
+    name: str, steps: int, seeds: int, progress: Callable[[float], None]
+) -> Iterator[tuple[str, list[Figures]]]:
+    """Each variant's label and its figures by seed, inside a `ray_session`."""
+    variants = VARIANTS[name]
+    judge = _walker_figures if name == "walker" else _population_figures
+    for index, (label, variant) in enumerate(variants.items()):
+        rows = []
+        for seed in range(seeds):
+            recipe = replace(variant, steps=steps, seed=seed)
+            view, taken = environment_of(recipe).view, 0.0
+            with closing(trainer_for(recipe, view)) as trainer:
+                while taken < steps:
+                    taken = trainer.iterate()["steps"]
+                    runs_done = index * seeds + seed + min(taken / steps, 1)
+                    progress(runs_done / (len(variants) * seeds))
+                members = trainer.members()
+            policies = [Policy(recipe.strategy, recipe.observation, view, each) for each in members]
+            rows.append(judge(recipe, policies))
+        yield label, rows
+
+
+def _walker_figures(recipe: Recipe, policies: list[Policy]) -> Figures:
+    return asdict(divisions(policies[0]))
+
+
+def _population_figures(recipe: Recipe, policies: list[Policy]) -> Figures:
+    """Reward on runs that training never drew, and the held-out waste of the exported member."""
+    environment = environment_of(recipe)
+    runs = [
+        [played(environment, policy, _JUDGING_SEED + run, 4) for run in range(_JUDGING_RUNS)]
+        for policy in policies
+    ]
+    rewards = [np.mean([reward for reward, _ in member]) for member in runs]
+    states = np.concatenate([states for member in runs for _, states in member])
+    held_out = [wastes(case, policies[:1]) for case in held_out_cases(recipe.material)]
+    return {
+        "mean_reward": float(np.mean(rewards)),
+        "best_reward": float(np.max(rewards)),
+        "diversity": diversity([embedding(policy, states) for policy in policies]),
+        "waste": float(np.exp(np.log(held_out).mean())),
+    }
