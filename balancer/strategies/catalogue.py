@@ -1,7 +1,6 @@
 """Strategies by name, and how a name with settings is read."""
 
 import dataclasses
-import difflib
 import importlib
 import math
 import re
@@ -10,6 +9,7 @@ from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
 from balancer.errors import InputError
+from balancer.text import choices
 
 if TYPE_CHECKING:
     from balancer.strategies.contract import Strategy
@@ -35,10 +35,10 @@ _CLASS_PATH = re.compile(r"[\w.]+:[A-Za-z_]\w*")
 def parse(text: str) -> tuple[str, dict[str, str]]:
     """The name and settings in `name`, `name:key=value,…` or `module:Class[:key=value,…]`."""
     head, equals, tail = text.strip().partition("=")
-    if not equals:
+    if not equals and head.partition(":")[0] not in _BUILT_IN.keys() - {head}:
         return head, {}
     name, colon, key = head.rpartition(":")
-    items = [item.partition("=") for item in f"{key}={tail}".split(",") if item.strip()]
+    items = [item.partition("=") for item in (key + equals + tail).split(",") if item.strip()]
     if not colon or not all(sign for _, sign, _ in items):
         raise InputError(f"write a strategy as name or name:key=value,key=value, not {text!r}")
     return name.strip(), {key.strip(): value.strip() for key, _, value in items}
@@ -65,7 +65,7 @@ class Catalogue:
         for spelling in (name, name.strip().lower().replace("_", "-")):
             if spelling in self._paths:
                 return spelling
-        raise InputError(f"unknown strategy {name!r}; {_choices(name, self.names())}")
+        raise InputError(f"unknown strategy {name!r}; {choices(name, self.names())}")
 
     def kind(self, name: str) -> "type[Strategy]":
         from balancer.strategies.contract import Strategy  # NumPy is too slow for --help
@@ -86,7 +86,7 @@ class Catalogue:
         values = {}
         for key, value in (settings or {}).items():
             if key not in defaults:
-                raise InputError(f"{name} has no setting {key!r}; {_choices(key, list(defaults))}")
+                raise InputError(f"{name} has no setting {key!r}; {choices(key, list(defaults))}")
             values[key] = _converted(key, value, defaults[key])
         return kind(**values)
 
@@ -95,11 +95,6 @@ def strategy_from(text: str) -> "Strategy":
     """The strategy that a local user wrote, who may name any `module:Class`."""
     name, settings = parse(text)
     return Catalogue([name]).create(name, settings)
-
-
-def _choices(wrong: str, known: list[str]) -> str:
-    close = difflib.get_close_matches(wrong, known, n=1)
-    return (f"did you mean {close[0]!r}? " if close else "") + f"choose from {', '.join(known)}"
 
 
 def _converted(key: str, value: Any, default: Any) -> Any:

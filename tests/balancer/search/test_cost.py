@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from balancer.load import Meter
+from balancer.placement import mended
+from balancer.search.annealing import anneal
+from balancer.search.cost import best_levels, cells_of, cost_of, tally
+from balancer.search.improving import improve, seed_search
+from balancer.search.pricing import prices_of
+from balancer.snapshot import Tracker
+from tests.balancer.worlds import random_crowd, random_owners, random_world
+
+
+def problem(seed):
+    random = np.random.default_rng(seed)
+    world = random_world(random)
+    xy, meter, tracker = random_crowd(random, world), Meter(world), Tracker(world)
+    for time in range(3):
+        moved = xy + random.normal(0, 9, xy.shape)
+        tracker.observe(time, meter.load(time, np.arange(len(xy)), moved))
+    snapshot = tracker.snapshot([1, 2, 2, 4], random_owners(random, world, 4))
+    seed_search(seed)
+    return prices_of(snapshot), mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_tally_is_the_plain_sum(seed):
+    prices, owners, everyone, loads = problem(seed)
+    ends = np.repeat(np.arange(len(owners)), np.diff(prices.starts))
+    cut = (owners[ends] != owners[prices.others]) & (owners[ends] >= 0)
+    expected = prices.cuts[cut, 0].sum() / 2 + prices.moves[owners != prices.homes].sum()
+
+    assert tally(prices, owners, cells_of(owners, everyone), everyone, loads) == pytest.approx(
+        expected
+    )
+    for server in range(4):
+        crossing = prices.cuts[cut & (owners[ends] == server), 1].sum()
+        own = prices.weights[owners == server].sum(axis=0)
+        assert loads[server] == pytest.approx(own + np.array([0, 0, crossing]))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_annealing_keeps_the_loads_up_to_date(seed):
+    prices, owners, everyone, loads = problem(seed)
+    cells, afresh = cells_of(owners, everyone), np.zeros_like(loads)
+    tally(prices, owners, cells, everyone, loads)
+    anneal(prices, owners, loads, best_levels(prices.scales, loads), cells, everyone, 3.0, 20)
+    tally(prices, owners, cells, everyone, afresh)
+    assert loads == pytest.approx(afresh, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_searching_never_raises_the_cost(seed):
+    prices, owners, *_ = problem(seed)
+    before = cost_of(prices, owners)
+    improve(prices, owners, 5000)
+    assert cost_of(prices, owners) <= before + 1e-6
