@@ -177,7 +177,7 @@ def _notes_on_pace(trace: Trace, step: float, gap: float) -> list[str]:
         return ["No id has rows at two times, so nobody moves. Is the id in another column?"]
     if gap < trace.interval * 0.99:
         return [f"{pace}, so with --gap {gap:g} it is absent from some frames."]
-    if trace.interval >= 10 * step:
+    if not step / 500 < trace.interval < 10 * step:
         return [f"{pace}. If times are not seconds, say so, as in --columns unit=ms or unit=1/30."]
     return []
 

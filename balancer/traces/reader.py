@@ -14,7 +14,7 @@ from balancer.traces.columns import ROLES, UNITS, parse_columns
 from balancer.traces.database import database
 from balancer.traces.numbers import number_reader, plain
 from balancer.traces.tables import Table, open_table
-from balancer.traces.times import date_reader
+from balancer.traces.times import date_reader, seconds_per_unit
 from balancer.traces.trace import CHUNK, ROW, Trace
 from balancer.world_file import LARGEST
 
@@ -23,6 +23,7 @@ MAX_IDS = 10_000_000
 _SPELLING_SAMPLE = 5_000
 _POSITION_SAMPLE = 200_000
 _NOTHING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '-', '\\n')"
+_DATE_TYPES = ("TIME", "DATE", "INTERVAL")
 _GOOD, _NO_ROW, _NO_POSITION, _BAD = range(4)
 
 
@@ -33,9 +34,8 @@ def read_trace(path: Path, columns: str | None = None) -> Trace:
             table = open_table(db, path, wanted, Path(folder))
             dated = _parse(db, table)
             notes = _check(db, table)
-            if dated and wanted.unit:
-                raise InputError("its times are dates or clock times, which take no unit=")
-            return _trace(db, wanted.unit, notes)
+            good = db.sql(f"SELECT time FROM parsed WHERE verdict = {_GOOD}")
+            return _trace(db, seconds_per_unit(good, dated, wanted.unit, notes), notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
@@ -59,13 +59,15 @@ def _parse(db: DuckDBPyConnection, table: Table) -> bool:
     value = {role: _value(role, types[role], reader) for role in ("time", "x", "y")}
     if spelt_dates and types["time"] == "VARCHAR":
         value["time"] = date_reader(db, times)
-    text = {role: f"lower(trim(coalesce({role}::VARCHAR, ''), ' \t\u00a0'))" for role in ROLES}
+    text = {
+        role: f"lower(trim(coalesce({role}::VARCHAR, ''), ' \t\u00a0\ufeff'))" for role in ROLES
+    }
     db.execute(
         f"""CREATE TABLE parsed AS
         SELECT seconds AS time, hash(name) AS id, across AS x, up AS y, CASE
             WHEN isfinite(seconds) AND name <> '' AND abs(across) <= {LARGEST}
                 AND abs(up) <= {LARGEST} AND surplus IS NULL THEN {_GOOD}
-            WHEN {" || ".join(text.values())} = '' OR {text["x"]} = $header THEN {_NO_ROW}
+            WHEN {" || ".join(text.values())} IN ('', $header) THEN {_NO_ROW}
             WHEN across IS NULL AND ({text["time"]} ^@ '#' OR {text["id"]} ^@ '#') THEN {_NO_ROW}
             WHEN {text["x"]} IN {_NOTHING} AND {text["y"]} IN {_NOTHING}
                 AND (seconds IS NOT NULL OR NOT regexp_matches({text["time"]}, '[0-9].*[0-9]'))
@@ -73,15 +75,15 @@ def _parse(db: DuckDBPyConnection, table: Table) -> bool:
             ELSE {_BAD} END::TINYINT AS verdict
         FROM (SELECT *, {value["time"]} AS seconds, {value["x"]} AS across, {value["y"]} AS up,
               {_name(types["id"])} AS name FROM cells LIMIT {MAX_ROWS + 1})""",
-        {"header": table.x_header.lower() or None},
+        {"header": table.header.lower()},
     )
-    return spelt_dates
+    return spelt_dates or types["time"].startswith(_DATE_TYPES)
 
 
 def _value(column: str, kind: str, reader: Callable[[str], str]) -> str:
     if kind == "VARCHAR":
         return reader(column)
-    if column == "time" and kind.startswith(("TIME", "DATE", "INTERVAL")):
+    if column == "time" and kind.startswith(_DATE_TYPES):
         return "epoch(time)"
     if column == "time" and kind == "FLOAT":
         return "time::VARCHAR::DOUBLE"  # so that 0.1 stays 0.1, and falls on its frame
@@ -131,22 +133,16 @@ def _fault(db: DuckDBPyConnection, index: int) -> str:
     for role, value in (("x", x), ("y", y)):
         if not (text[role] or "").strip():
             return f"{role} is empty"
-        if value is None:
+        if value is None or np.isnan(value):
             return f"{role} is {quoted(text[role])}, which is not a number like the others"
         if not abs(value) <= LARGEST:
             return f"{role} is {quoted(text[role])}, but must be within ±{LARGEST:g}"
     return "id is empty"
 
 
-def _trace(db: DuckDBPyConnection, unit: float | None, notes: list[str]) -> Trace:
+def _trace(db: DuckDBPyConnection, unit: float, notes: list[str]) -> Trace:
     good = f"FROM parsed WHERE verdict = {_GOOD}"
     rows, first = db.sql(f"SELECT count(*), min(time) {good}").fetchall()[0]
-    if unit is None and abs(first) >= 1e11:
-        name = next((key for key in UNITS if 1e9 <= first * UNITS[key] < 4e9), None)
-        if name is None:
-            raise InputError(f"{first:g} is too large for seconds; say, e.g., --columns unit=ms")
-        unit = UNITS[name]
-        notes.append(f"Times are read as {name} since 1970.")
     ids = db.sql(f"SELECT DISTINCT id {good} ORDER BY id LIMIT {MAX_IDS + 1}").fetchnumpy()["id"]
     if len(ids) > MAX_IDS:
         raise InputError(f"it has more than the limit of {MAX_IDS:,} ids")
@@ -157,13 +153,15 @@ def _trace(db: DuckDBPyConnection, unit: float | None, notes: list[str]) -> Trac
     def chunks() -> Iterator[np.ndarray]:
         for part in _in_order(db):
             chunk = np.empty(len(part["time"]), ROW)
-            chunk["time"] = (part["time"] - first) * (unit or 1.0)
+            seconds = (part["time"] - first) * unit
+            # Spreadsheets write days with too few digits for anything finer.
+            chunk["time"] = seconds.round(3) if unit >= UNITS["h"] else seconds
             chunk["id"] = np.searchsorted(ids, part["id"])
             chunk["xy"][:, 0], chunk["xy"][:, 1] = part["x"], part["y"]
             yield chunk
 
     positions = np.column_stack([sample["x"], sample["y"]])
-    return Trace(chunks(), first * (unit or 1.0), len(ids), positions, notes)
+    return Trace(chunks(), first * unit, len(ids), positions, notes)
 
 
 def _in_order(db: DuckDBPyConnection) -> Iterator[dict[str, np.ndarray]]:

@@ -8,11 +8,12 @@ import glob
 import io
 import itertools
 import lzma
+import os
 import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ MAX_LINE = 1_000_000
 _HEAD_LINES = 200
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(r"\s*[-+−]?[.,]?\d[\d.,\s'’]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_COMMENT = re.compile(r"^#+ ")
 # Room for empty cells that a spreadsheet leaves at the end of a row.
 _SPARE_COLUMNS = 2
 
@@ -39,7 +41,8 @@ class Table:
     first_row: int = 1
     """The number that an editor shows beside the first row of `cells`."""
     separator: str = ""
-    x_header: str = ""
+    header: str = ""
+    """The headers of time, id, x and y run together, which joined files repeat."""
 
 
 def open_table(db: DuckDBPyConnection, path: Path, columns: Columns, folder: Path) -> Table:
@@ -57,7 +60,9 @@ def open_table(db: DuckDBPyConnection, path: Path, columns: Columns, folder: Pat
 
 
 def _unpacked(path: Path, stack: ExitStack) -> io.BufferedReader:
-    stream: Any = stack.enter_context(path.open("rb"))
+    file = stack.enter_context(path.open("rb"))
+    # With no name on the stream, its content tells how it is compressed, not its suffix.
+    stream: Any = stack.enter_context(os.fdopen(file.fileno(), "rb", closefd=False))
     if stream.peek(4).startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is a workbook; save the sheet as CSV")
     if stream.peek(4).startswith(b"PK\x03\x04"):
@@ -92,10 +97,12 @@ def _delimited(
     if "\0" in head[0]:
         raise InputError("it is not CSV, TSV or Parquet")
     skipped, separator, places, fields = _layout(head, columns)
-    width = max(len(fields), max(places.values()) + 1)
+    if max(places.values()) >= (width := len(fields)):
+        raise InputError(f"--columns names more columns than the {width} it has")
     with copy.open("w", encoding="utf-8", newline="") as target:
-        for block in _blocks("".join(head[skipped:]), text):
-            target.write(_regular(block, separator))
+        blocks = (_regular(block, separator) for block in _blocks("".join(head[skipped:]), text))
+        for block in _with_quotes_closed(blocks, separator, width, skipped + 1):
+            target.write(block)
             if target.tell() > MAX_BYTES:
                 raise InputError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
     table = db.read_csv(
@@ -115,8 +122,8 @@ def _delimited(
     chosen = ", ".join(f"c{places[role]} AS {role}" for role in ROLES)
     spare = ", ".join(f"nullif(trim(c{width + extra}), '')" for extra in range(_SPARE_COLUMNS))
     table.select(f"{chosen}, coalesce({spare}) AS surplus").create_view("cells")
-    x_header = fields[places["x"]].strip() if places["x"] < len(fields) else ""
-    return Table(skipped + 1, separator, "" if _NUMBER.fullmatch(x_header) else x_header)
+    header = "".join(fields[places[role]].strip() for role in ROLES)
+    return Table(skipped + 1, separator, header)
 
 
 def _layout(head: list[str], columns: Columns) -> tuple[int, str, dict[str, int], list[str]]:
@@ -125,9 +132,9 @@ def _layout(head: list[str], columns: Columns) -> tuple[int, str, dict[str, int]
         (index, separator, fields)
         for index, line in enumerate(head)
         for separator in _SEPARATORS
-        if len(fields := _fields(line, separator)) >= len(ROLES)
+        if len(fields := _fields(_COMMENT.sub("", line), separator)) >= len(ROLES)
     ]
-    rows = [each for each in readings if sum(map(_is_number, each[2])) >= 2]
+    rows = [each for each in readings if _is_row(each[2]) and not _COMMENT.match(head[each[0]])]
     for index, separator, fields in readings:
         places = columns.in_header(fields)
         # A title such as "Columns: time id x y" is no header, as the rows are not split that way.
@@ -146,8 +153,6 @@ def _layout(head: list[str], columns: Columns) -> tuple[int, str, dict[str, int]
     above = [each[2] for each in readings if each[0] < index and each[1] == separator]
     header = next((each for each in reversed(above) if any(each)), None)
     if columns.complete() and (columns.any_header or header is None):
-        if max(columns.places.values()) >= len(fields):
-            raise InputError(f"--columns names more columns than the {len(fields)} it has")
         return index, separator, columns.places, max(header or [], fields, key=len)
     if header is None:
         raise InputError(
@@ -157,8 +162,9 @@ def _layout(head: list[str], columns: Columns) -> tuple[int, str, dict[str, int]
     raise columns.not_found(header)
 
 
-def _is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text))
+def _is_row(fields: list[str]) -> bool:
+    """Whether these could be a row, with its x and y."""
+    return sum(bool(_NUMBER.fullmatch(field)) for field in fields) >= 2
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -177,6 +183,25 @@ def _line(text: io.TextIOWrapper) -> str:
 def _blocks(head: str, text: io.TextIOWrapper) -> Iterator[str]:
     """The text in pieces of whole lines."""
     return itertools.chain([head], iter(lambda: text.read(1 << 20) + _line(text), ""))
+
+
+def _with_quotes_closed(
+    blocks: Iterable[str], separator: str, width: int, row: int
+) -> Iterator[str]:
+    """The blocks, unless a stray quote would take the rows after it for part of one cell."""
+    cells = re.compile(rf'(?:^|{re.escape(separator)}) ?"((?:[^"]++|"")*+)("?)', re.MULTILINE)
+    unclosed = ""
+    for block in blocks:
+        text, row, unclosed = unclosed + block, row - unclosed.count("\n"), ""
+        if '"' in text and any(line.count('"') % 2 for line in text.split("\n")):
+            for cell in cells.finditer(text):
+                inner = [line.split(separator) for line in cell[1].split("\n")[1:]]
+                if any(len(each) >= width - 1 and _is_row(each) for each in inner):
+                    row += text.count("\n", 0, cell.start())
+                    raise InputError(f"row {row}: a quote is opened and not closed")
+                unclosed = "" if cell[2] else cell[0][:MAX_LINE]
+        row += text.count("\n")
+        yield block
 
 
 def _regular(lines: str, separator: str) -> str:

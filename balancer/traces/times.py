@@ -1,19 +1,20 @@
-"""How a table spells dates and clock times, as SQL for their seconds; NULL for anything else."""
+"""What a table's times mean: their unit, or how dates and clock times are spelt."""
 
 import contextlib
 import re
 from datetime import UTC, datetime
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from balancer.errors import InputError
 from balancer.text import quoted
+from balancer.traces.columns import UNITS
 
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)?"
 _PARTS = ("day", "hours", "minutes", "seconds", "half", "sign", "zone_hours", "zone_minutes")
 _SPELT = (
-    r"^\s*(?:(.*?)[\sT_,]+)??(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?[\s\x{202f}]*(?:([AP])\.?M\.?)?"
-    r"\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?\s*$"
+    r"^\s*(?:(.*?)[\sT_,]+)??(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?"
+    r"[\s\x{202f}]*(?:([AP])\.?M\.?)?\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?\s*$"
 )
 _DAY_FORMATS = [
     *("%Y %m %d", "%Y%m%d", "%Y %b %d"),
@@ -24,6 +25,36 @@ _DAY_FORMATS = [
     ),
 ]
 _MAX_DAYS = 1000
+_SHEET_DAYS = (30_000, 70_000)
+"""The years 1982 to 2091, as spreadsheets count days."""
+
+
+def seconds_per_unit(
+    times: DuckDBPyRelation, dated: bool, unit: float | None, notes: list[str]
+) -> float:
+    """The given unit, or else seconds, unless the times cannot be those."""
+    if dated and unit:
+        raise InputError("its times are dates or clock times, which take no unit=")
+    figures = "min(time), max(time), count_if(time BETWEEN 6 * 3600 AND 18 * 3600)"
+    first, last, by_day = times.aggregate(figures).fetchall()[0]
+    if dated and not by_day and first < 6 * 3600 and 18 * 3600 < last < UNITS["d"]:
+        raise InputError("its clock times seem to pass midnight; save them with their dates")
+    if dated or unit:
+        return unit or 1.0
+    if _SHEET_DAYS[0] < first < last < min(first + 3, _SHEET_DAYS[1]):
+        raise InputError(
+            f"times from {first:.10g} to {last:.10g} look like a spreadsheet's days; "
+            "say which they are, with --columns unit=d or unit=s"
+        )
+    if abs(first) < 1e11:
+        return 1.0
+    name = next((name for name, seconds in UNITS.items() if 1e9 <= first * seconds < 4e9), None)
+    if name is None:
+        raise InputError(
+            f"{first:g} is too large for seconds; give a unit, as in --columns unit=ms"
+        )
+    notes.append(f"Times are read as {name} since 1970.")
+    return UNITS[name]
 
 
 def date_reader(db: DuckDBPyConnection, sample: set[str]) -> str:

@@ -59,6 +59,7 @@ def tell_about(case: "Case") -> None:
     if case.fitted:
         click.echo(
             "# A world fitted to the trace. The view radius and the servers are guesses:\n"
-            f"# save this, set your game's own, and pass it with --world.\n{setup_toml(case.setup)}",
+            "# save this, set your game's own, and pass it with --world.\n"
+            + setup_toml(case.setup),
             err=True,
         )
