@@ -59,6 +59,7 @@ class Links:
         self._servers: dict[int, Any] = {}
         self._links: dict[int, tuple[Outbox, asyncio.Task[None]]] = {}
         self._failed: set[int] = set()
+        self._used: set[int] = set()
 
     @property
     def unreachable(self) -> list[str]:
@@ -80,6 +81,13 @@ class Links:
             self.open(incarnation)
             if link := self._links.get(incarnation):
                 link[0].put(message)
+        self._used |= messages.keys()
+
+    def close_unused(self) -> None:
+        """Closes the working streams that have been sent nothing since the last call."""
+        for incarnation in self._links.keys() - self._used - self._failed:
+            self._links.pop(incarnation)[1].cancel()
+        self._used.clear()
 
     async def close(self) -> None:
         tasks = [task for _, task in self._links.values()]

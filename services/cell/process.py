@@ -36,6 +36,7 @@ _DRAIN_SECONDS = 8.0
 _SAVE_SECONDS = 1.5
 """With the above, under the ten seconds that Docker allows after SIGTERM."""
 _LAST_GHOSTS_SECONDS = 3 * TICK
+_UNUSED_TICKS = 300
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,8 @@ class CellProcess(Member):
             for gateway, frames in output.frames.items():
                 gateways[gateway].put(*frames)
             self._links.send(output.ghosts)
+            if clock % _UNUSED_TICKS == 0:
+                self._links.close_unused()
             self._batch_due.set()
             for to, size in output.sizes.items():
                 metrics.sent_bytes[to].inc(size)

@@ -7,11 +7,11 @@ from services.cell.server import CellServer, Limits, Output
 from services.control.messages import Plan
 from services.game.contract import Game
 from services.game.layout import Layout
-from services.store.avatars import FIRST_PLAYER_ID
+from services.store.avatars import FIRST_PLAYER_ID, Written
 from services.stubs import balancer_pb2 as pb
 from services.stubs.mesh_pb2 import PlayerBatch
 
-_GATEWAY = _ME = 1
+GATEWAY = _ME = 1
 _INPUT_EVERY = 5
 """Ticks between a player's inputs."""
 
@@ -24,7 +24,7 @@ class Rehearsal:
         self.server, self._ticks = CellServer(game, limits, _ME, plan), 0
         records = np.zeros(len(xy), layout.record)
         records["id"], records["slot"] = FIRST_PLAYER_ID + np.arange(len(xy)), np.arange(len(xy))
-        records["owner"], records["gateway"], records["version"] = _ME, _GATEWAY, 1
+        records["owner"], records["gateway"], records["version"] = _ME, GATEWAY, 1
         records["state"] = game.spawn(xy)
         self.server.table.add(records)
 
@@ -33,9 +33,16 @@ class Rehearsal:
         records = self.server.table.records[self._ticks % _INPUT_EVERY :: _INPUT_EVERY]
         inputs = np.zeros(len(records), self._layout.input)
         inputs["avatar"], inputs["message"]["number"] = records["id"], records["applied"] + 1
-        self.server.hear_gateway(_GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
+        self.server.hear_gateway(GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
         self._ticks += 1
-        return self.server.tick(self._ticks, [_GATEWAY])
+        return self.server.tick(self._ticks, [GATEWAY])
+
+    def write(self) -> None:
+        """Makes the batch that is due, if any, and takes it as written."""
+        if batch := self.server.next_batch():
+            batch.arguments()
+            nobody = np.zeros(0, np.uint32)
+            self.server.hear_store(Written(False, 0, nobody, nobody, batch.records[:0], nobody))
 
 
 def warm_up(game: Game, limits: Limits) -> None:

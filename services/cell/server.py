@@ -26,6 +26,8 @@ from services.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
 
 _QUIET_TICKS = 2
 """Handoffs wait so long after a plan, for the new owners to be sent their ghosts."""
+_SWEEP_TICKS = 10
+"""For so long after a server has gone, every tick looks in Redis for the avatars that it left."""
 _STRAY_TICKS = 4
 """An avatar overdue for so long has its server ask all others for the ghosts around it."""
 
@@ -62,7 +64,7 @@ class CellServer:
         self._territory = Territory(game.world, game.speed_limit, incarnation)
         self._frames = Frames(layout, game.world.view_radius, limits.view)
         self._meter = Meter(game.world, limits.view)
-        self._ticks = self._planned_at = self._metered_at = 0
+        self._ticks = self._planned_at = self._metered_at = self._sweep_ends = 0
         self._inputs: list[bytes] = []
         self._shared_with: Collection[int] = ()
         self.follow(plan)
@@ -73,8 +75,10 @@ class CellServer:
         return not (len(self.table) or len(self._ghosts.departed))
 
     def follow(self, plan: Plan) -> None:
-        before = self._territory.owners
+        before, peers = self._territory.owners, self._territory.peers
         self._territory.follow(plan, self._ticks)
+        if peers - self._territory.peers or not self._ticks:
+            self._sweep_ends = self._ticks + _SWEEP_TICKS
         if (reassigned := before != self._territory.owners).any():
             self._planned_at = self._ticks
             self.table.rows["forced"] |= reassigned[self.table.records["cell"]]
@@ -120,6 +124,8 @@ class CellServer:
         """One tick, at Unix time `clock` in ticks, with these gateways connected."""
         self._ticks += 1
         self.ownership.tick(self._ticks)
+        if self._ticks < self._sweep_ends:
+            self.ownership.poll()
         inputs, self._inputs = b"".join(self._inputs), []
         self.ghosts = self._ghosts.current(self.table, self._ticks)
         if self.idle and not self._shared_with:

@@ -31,6 +31,7 @@ _NEXT, _IGNORED = -1, -2
 class Inputs:
     def __init__(self, seats: Rows, row: np.dtype) -> None:
         self._seats, self._kept = seats, np.zeros(0, row)
+        within_rate(seats[:1].copy(), 0, 0)  # so that it is compiled before the first ping
         self._count = self._sent = 0
         """Of `_kept`, so many rows are in use, and so many of those have gone out."""
 

@@ -9,17 +9,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from picows import ws_create_server
 
 from services.control.client import BalancerClient, Member, fetch_world
 from services.control.messages import Plan
 from services.game.contract import Game
 from services.game.layout import Layout
 from services.gateway.gateway import Gateway
-from services.gateway.sockets import Listener, Sockets
+from services.gateway.sockets import Sockets
 from services.links import Links
 from services.metrics import GatewayMetrics
-from services.player_protocol import MAX_MESSAGE, Refusal
+from services.player_protocol import Refusal
 from services.probes import serve_probes
 from services.runtime import Store, ticks, until_one_ends, warming_up
 from services.settings import Settings, address, listening_socket
@@ -88,8 +87,7 @@ class GatewayProcess(Member):
         self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
         with warming_up():
             game.spawn(np.array([[np.nan, np.nan], [np.inf, np.inf]]))
-            self._forward(FrameBatch())
-            self._sockets.read()
+            self._sockets.warm_up()
 
         own_address = settings.advertised(listening.getsockname()[1])
         registration = pb.Registration(
@@ -105,14 +103,8 @@ class GatewayProcess(Member):
         metrics.players.set_function(lambda: len(gateway.players))
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(self._links.unreachable))
-        server = await ws_create_server(
-            lambda _: Listener(self._sockets),
-            sock=listening,
-            backlog=4096,
-            ssl=settings.tls and settings.tls.server_context(),
-            enable_auto_pong=False,
-            max_frame_size=MAX_MESSAGE,
-            read_buffer_init_size=2048,
+        server = await self._sockets.serve(
+            listening, settings.tls and settings.tls.server_context()
         )
         log.info("gateway %s takes players at %s", options.id, registration.address)
         try:

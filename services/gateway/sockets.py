@@ -4,16 +4,18 @@ import asyncio
 import socket
 import time
 from collections.abc import Callable
+from ssl import SSLContext
 from typing import Any
 
 import numpy as np
-from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport
+from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport, ws_create_server
 
 from services.gateway.direct import Reader, sent_up_to
 from services.gateway.gateway import Gateway
 from services.gateway.players import Player
 from services.mesh_rows import Rows
-from services.player_protocol import Refusal
+from services.player_protocol import MAX_MESSAGE, Refusal
+from services.stubs.mesh_pb2 import FrameBatch
 
 _JOIN_SECONDS = 10.0
 _BLOCKED_SECONDS = 5.0
@@ -37,6 +39,22 @@ class Sockets:
         self.descriptors = np.full(max_players, _SKIP, np.int32)
         self.listeners: dict[int, Listener] = {}
         self.reader = Reader(gateway.message)
+
+    def warm_up(self) -> None:
+        """Runs every kernel once."""
+        self.send(self.gateway.hear_server(FrameBatch(), b""), b"")
+        self.read()
+
+    async def serve(self, listening: socket.socket, tls: SSLContext | None) -> asyncio.Server:
+        return await ws_create_server(
+            lambda _: Listener(self),
+            sock=listening,
+            backlog=4096,
+            ssl=tls,
+            enable_auto_pong=False,
+            max_frame_size=MAX_MESSAGE,
+            read_buffer_init_size=2048,
+        )
 
     def read(self) -> None:
         """Once a tick, gives the gateway what has come on the sockets that are read directly."""

@@ -60,7 +60,7 @@ class Written(NamedTuple):
     moved: Rows
     """The ids of those that it gave up. A move to a server that is not live is a checkpoint."""
     pending: Rows
-    """The records that it owns and has not yet written, or that have mail."""
+    """The records that it owns and that are new, have mail, or were asked about."""
     mail: Rows
 
 

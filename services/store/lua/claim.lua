@@ -11,6 +11,9 @@ local function answer(claim, is_new)
     local owner, version = number_at(stored, 1), number_at(stored, 5)
     if version == number_at(claim, 5) and not live(owner) and live(wanted) then
       stored = store_owned(stored, owner, wanted, version + 1)
+    elseif live(owner) then
+      -- Should Redis have lost a late transfer, this owner would not know that it is one.
+      call('SADD', pending(owner), sub(claim, 9, 12))
     end
   elseif is_new and live(wanted) then
     stored = store_owned(claim, 0, wanted, 1)

@@ -21,6 +21,8 @@ def run(seeds):
             except (AssertionError, Violation) as error:
                 failures.append(seed)
                 print(f"seed {seed}: {error}", flush=True)
+            if (seed + 1) % 500 == 0:
+                print(f"at seed {seed}", file=sys.stderr)
     return happened, failures
 
 

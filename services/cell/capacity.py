@@ -1,0 +1,87 @@
+"""Measuring the load that one cell server sustains on this machine."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from balancer.world import World
+from services import rpc
+from services.cell.rehearsal import GATEWAY, Rehearsal, warm_up
+from services.cell.server import Limits
+from services.cell.streams import Streams
+from services.control.messages import Plan
+from services.game.contract import Game
+from services.links import Links
+from services.player_protocol import TICK
+from services.runtime import ticks, warming_up
+from services.settings import LOOPBACK, Settings, address
+from services.stubs import balancer_pb2 as pb
+from services.stubs.mesh_pb2 import PlayerBatch
+from services.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+
+_FIRST_PLAYERS = 500
+_MOST_PLAYERS = 200_000
+_MOST_TRIALS = 8
+_TICKS = 10
+"""In a trial: one second, so that one checkpoint and one report of the load are in it."""
+
+
+class Trial(NamedTuple):
+    players: int
+    load: float
+    share: float
+    """Of one core."""
+
+    def capacity(self, share: float) -> float:
+        return self.load * share / self.share
+
+
+async def measure_capacity(
+    game: type[Game], view_limit: int, in_view: int, share: float, tell: Callable[[Trial], None]
+) -> Trial:
+    """The trial whose crowd took about `share` of a core. Its frames really go over gRPC."""
+    limits, settings = Limits(view_limit, math.inf), Settings(secrets.token_hex())
+    with warming_up():
+        warm_up(game(World()), limits)
+    streams = Streams("", lambda *_: None, lambda _: None)
+    add = partial(add_MeshServicer_to_server, streams)
+    listener, port = await rpc.serve(settings, 0, "zonemesh.v1.Mesh", add)
+    links = Links(settings, "Play", lambda: None, greeting=PlayerBatch(gateway=GATEWAY))
+    server = pb.Server(incarnation=1, address=address(LOOPBACK, port))
+    links.follow(Plan(1, (server,), np.zeros(0, np.int32), ""))
+    links.open(1)
+    try:
+        players = max(_FIRST_PLAYERS, 4 * in_view)
+        for _ in range(_MOST_TRIALS):
+            tell(trial := await _trial(game, limits, players, in_view, streams))
+            if abs(trial.share / share - 1) < 0.15 or players in (1, _MOST_PLAYERS):
+                break
+            players = round(np.clip(players * min(share / trial.share, 8), 1, _MOST_PLAYERS))
+        return trial
+    finally:
+        await links.close()
+        await listener.stop(1)
+
+
+async def _trial(
+    game: type[Game], limits: Limits, players: int, in_view: int, streams: Streams
+) -> Trial:
+    side = World.view_radius * math.sqrt(math.pi * players / in_view)
+    cells = math.ceil(side / World.cell_size)
+    xy = np.random.default_rng(0).uniform(0, side, (players, 2))
+    rehearsal, beat = Rehearsal(game(World(cells, cells)), limits, xy), ticks()
+    rehearsal.tick()
+    while GATEWAY not in streams.gateways:
+        await anext(beat)
+    began = time.process_time()
+    for _ in range(_TICKS):
+        streams.gateways[GATEWAY].put(*rehearsal.tick().frames[GATEWAY])
+        rehearsal.write()
+        await anext(beat)
+    load = float(rehearsal.server.load().weights.sum())
+    return Trial(players, load, (time.process_time() - began) / (_TICKS * TICK))

@@ -1,0 +1,36 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from balancer.errors import InputError
+from tests.waiting import until
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "own_game"
+
+
+def test_the_example_game_runs_from_its_own_folder(start_cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(EXAMPLE, tmp_path / "studio"))
+    env = {"ZONEMESH_GAME": "pasture:Pasture", "ZONEMESH_DEATH_TIMEOUT": "10"}
+    cluster = start_cluster(capacities=(1000, 1000), strategy="static", env=env)
+
+    def sheep():
+        return sum(server["avatars"] for server in cluster.get("servers"))
+
+    until(lambda: sheep() == 40)
+    busiest = max(cluster.get("servers"), key=lambda server: server["avatars"])
+    cluster[busiest["id"]].kill()
+    until(lambda: cluster.get("status")["servers"] == 1 and sheep() == 40)
+
+    dog = [sys.executable, "dog.py", cluster.gateway_urls[0]]
+    said = subprocess.run(dog, capture_output=True, text=True, check=True, timeout=90).stdout
+    before, after = (list(map(int, re.findall(r"\d+", line)[:2])) for line in said.splitlines())
+    assert before[0] == 0 and before[1] > 20
+    assert after[0] == 1 and after[1] < 5
+
+    cluster.stop()
+    with pytest.raises(InputError, match="another game"):
+        start_cluster(capacities=(1000,), strategy="static")
