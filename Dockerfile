@@ -6,7 +6,7 @@ COPY loadgen loadgen
 COPY services services
 COPY zonemesh zonemesh
 RUN python -m venv /opt/zonemesh
-RUN /opt/zonemesh/bin/pip install --no-cache-dir .
+RUN /opt/zonemesh/bin/python -m pip install --no-cache-dir .
 
 FROM python:3.11.13-slim-bookworm
 # A new volume takes its owner from the folder that it is mounted on.

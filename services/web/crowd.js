@@ -1,6 +1,7 @@
 // Avatars gliding from where they are drawn to where they were last reported.
 
-const FEW = 2500; // up to this many on screen are drawn round; squares are several times cheaper
+const FEW = 1000; // up to this many on screen are drawn as shapes, and more straight into pixels
+const WHITE = 0xffffffff;
 const SLOWEST_GLIDE = 1500; // milliseconds
 const stillness = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -84,9 +85,21 @@ function drawRound(context, spots, radius) {
   }
 }
 
-function drawSquare(context, spots, side) {
-  context.fillStyle = "rgb(255 255 255 / 0.8)";
+let image = new ImageData(1, 1);
+
+/** Replaces the whole canvas, at a cost that hardly depends on the number of spots. */
+function drawSquare(context, spots, radius) {
+  const { width, height } = context.canvas;
+  if (image.width !== width || image.height !== height) image = new ImageData(width, height);
+  const pixels = new Uint32Array(image.data.buffer).fill(0);
+  const ratio = devicePixelRatio;
+  const side = Math.round(1.4 * radius * ratio);
   for (let part = 0; part < spots.length; part += 2) {
-    context.fillRect(spots[part] - side / 2, spots[part + 1] - side / 2, side, side);
+    const left = Math.min(Math.max(spots[part] * ratio - side / 2, 0), width - side) | 0;
+    const top = Math.min(Math.max(spots[part + 1] * ratio - side / 2, 0), height - side) | 0;
+    for (let row = top; row < top + side; row++) {
+      for (let column = left; column < left + side; column++) pixels[row * width + column] = WHITE;
+    }
   }
+  context.putImageData(image, 0, 0);
 }

@@ -72,7 +72,7 @@ def test_the_services_come_up_from_their_own_commands_with_bots_playing(services
         until(lambda: api.get("status")["avatars"] == BOTS)
         assert sorted(server["capacity"] for server in api.get("servers")) == [600, 1200, 2400]
         assert api.get("world")["gateways"] == ["ws://127.0.0.1:8002"]
-        assert api.call("PUT", "strategy", {"name": "ppo"})["name"] == "ppo"
+        assert api.call("PUT", "strategy", {"name": "static"})["name"] == "static"
         assert "<canvas" in httpx.get(balancer, trust_env=False).text
 
         def healthy_targets():
@@ -141,7 +141,8 @@ def build_image(folder):
     """Follows the Dockerfile, but borrows this environment's dependencies, to need no network."""
     source, prefix = folder / "source", folder / "image"
     folders = {"/opt/zonemesh": prefix}
-    environment = {"PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0", "PATH": os.environ["PATH"]}
+    environment = {f"PIP_{flag}": "1" for flag in ("NO_INDEX", "NO_DEPS", "IGNORE_INSTALLED")}
+    environment["PIP_NO_BUILD_ISOLATION"] = "0"  # pip reads this one backwards
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": prefix}))
     packages.mkdir(parents=True)
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
