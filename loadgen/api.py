@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from balancer.arrays import Floats
 from balancer.errors import InputError
 from balancer.world import Setup, World
-from services.credentials import bearer
+from services.credentials import bearer, credential
 from services.settings import DATA, LOOPBACK, REST_PORT
 
 # A proxy that is set for the web has no way to a local cluster.
@@ -43,6 +43,14 @@ def local_url(data: Path | None = None) -> str:
         return f"http://{LOOPBACK}:{REST_PORT}"
 
 
+def operators_token(data: Path) -> str:
+    """The token of a cluster that runs. One made up now would be of no use."""
+    given = os.environ.get("ZONEMESH_TOKEN") or os.environ.get("ZONEMESH_TOKEN_FILE")
+    if not (given or (data / "token").exists()):
+        raise InputError(f"{data} holds no token; set ZONEMESH_TOKEN, or give the cluster's --data")
+    return credential("token", data)
+
+
 class Api:
     def __init__(self, url: str, token: str = "", timeout: float = 10.0) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
@@ -51,7 +59,10 @@ class Api:
         self._token, self._timeout = token, timeout
 
     def call(self, method: str, route: str, body: object = None) -> Any:
-        return json.loads(self._request(method, route, body) or "null")
+        try:
+            return json.loads(self._request(method, route, body) or "null")
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise InputError(f"{self.url} is not a balancer's REST API") from None
 
     def get(self, route: str) -> Any:
         return self.call("GET", route)

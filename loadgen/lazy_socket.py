@@ -4,10 +4,13 @@ Waking a greenlet and parsing for each of ten frames a second would cost a bot s
 costs the cluster. The library still shakes hands and sends.
 """
 
+import time
 from contextlib import suppress
 
 import websocket
 from websocket import ABNF
+
+_GOODBYE_SECONDS = 2.0
 
 
 class Dropped(Exception):
@@ -53,8 +56,13 @@ class LazySocket:
     def close(self, leaving: bool) -> None:
         """Only a player who is `leaving` says so; any other may resume."""
         if leaving:
-            with suppress(OSError, websocket.WebSocketException):
+            with suppress(Dropped, OSError, websocket.WebSocketException):
                 self._websocket.send_close()
+                # Hanging up on unread frames would reset the connection, and might lose the word.
+                self._websocket.settimeout(_GOODBYE_SECONDS)
+                deadline = time.monotonic() + _GOODBYE_SECONDS
+                while time.monotonic() < deadline:
+                    self.receive()
         self._websocket.shutdown()
 
 

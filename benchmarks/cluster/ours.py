@@ -3,6 +3,7 @@
 import asyncio
 import math
 import tempfile
+import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +11,10 @@ from typing import Any
 
 from light_clients import SPEED, Area, Connect, Crowd, LightClient
 from picows import WSMsgType, WSTransport, ws_connect
+from prometheus_client.parser import text_string_to_metric_families
 
 from balancer.world import Setup, World
+from balancer.world_file import setup_toml
 from loadgen.api import Api
 from services import player_protocol as protocol
 from services.game import walkers_codec as codec
@@ -53,10 +56,17 @@ def even_setup(players: int, servers: int = 2) -> Setup:
     return Setup(World(columns, columns, side / columns), (capacity,) * servers)
 
 
-def setup_toml(setup: Setup) -> str:
-    w = setup.world
-    grid = f"columns = {w.columns}\nrows = {w.rows}\ncell_size = {w.cell_size}\nview_radius = 30"
-    return f"[world]\n{grid}\n[servers]\ncapacities = {list(setup.capacities)}\n"
+def scraped(api: Api, job: str, name: str, **labels: str) -> float:
+    """A Prometheus metric, summed over the processes of one kind."""
+    total = 0.0
+    for group in api.get("targets"):
+        for target in group["targets"] if group["labels"]["job"] == job else ():
+            with urllib.request.urlopen(f"http://{target}/metrics") as answer:
+                families = text_string_to_metric_families(answer.read().decode())
+            for sample in (sample for family in families for sample in family.samples):
+                if sample.name == name and labels.items() <= sample.labels.items():
+                    total += sample.value
+    return total
 
 
 class Running:

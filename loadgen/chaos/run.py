@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loadgen.chaos.faults import Fault, faults
+from loadgen.chaos.patience import Stuck
 from loadgen.chaos.rig import Rig
-from loadgen.chaos.runner import Result, Runner, Stuck
+from loadgen.chaos.runner import Result, Runner
 from loadgen.chaos.witnesses import Witnesses
 
 AUDIT_EVERY = 5

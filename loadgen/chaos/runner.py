@@ -4,32 +4,22 @@ import asyncio
 import random
 import signal
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from balancer.errors import InputError
 from loadgen.api import Unavailable
 from loadgen.chaos.faults import Blow, Fault
 from loadgen.chaos.network import Cut
+from loadgen.chaos.patience import until_well
 from loadgen.chaos.rig import Rig
 from loadgen.chaos.witnesses import Witnesses
 
-PATIENCE = 60.0
-"""Seconds after which a cluster that has not healed counts as a violation."""
 GIVE_UP_ON_GATEWAY = 1.0
 """Seconds of silence from their gateway after which players resume at the other."""
 STIR_CHANCE = 0.5
 """Of a fault landing amid the forced handoffs of a new plan."""
 STIRRERS = "progrega", "kdtree"
-
-Check = Callable[[], str | Awaitable[str | None] | None]
-"""Gives a complaint, or None if all is well."""
-
-
-class Stuck(Exception):
-    """The cluster did not heal, so the run cannot go on."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +40,8 @@ class Runner:
 
     async def settle(self) -> None:
         """Wait until the cluster is whole, and everyone's next input is durable."""
-        await _until(lambda: asyncio.to_thread(self._rig.unhealed))
-        marks = self._witnesses.marks()
-        await _until(lambda: self._witnesses.behind(marks))
+        await until_well(lambda: asyncio.to_thread(self._rig.unhealed))
+        await self._witnesses.catch_up()
 
     async def suffer(self, fault: Fault) -> Result:
         witnesses = self._witnesses
@@ -81,22 +70,7 @@ class Runner:
         return Result(fault.kind, victims, fault.seconds, recovery, healed, violations)
 
     async def audit(self) -> None:
-        """With everyone still: coins add up, views are right, and each avatar has one owner."""
-        self._witnesses.calm = True
-        await self.settle()
-        await _until(self._witnesses.coins_astray)
-        await _until(self._witnesses.views_astray)
-        await _until(lambda: asyncio.to_thread(self._owners_astray))
-        self._witnesses.calm = False
-
-    def _owners_astray(self) -> str | None:
-        try:
-            owned = self._rig.apis[0].positions()[0].tolist()
-        except InputError as error:
-            return str(error)
-        played = {witness.session.avatar for witness in self._witnesses.all}
-        astray = {avatar: owned.count(avatar) for avatar in played if owned.count(avatar) != 1}
-        return f"avatars by their number of owners: {astray}" if astray else None
+        await self._witnesses.audit(self._rig.apis[0])
 
     async def _cast(self) -> dict[str, list[str]]:
         """For each role, the processes that can play it, in a random order."""
@@ -141,20 +115,7 @@ class Runner:
             self._rig.cluster[name].thaw()
         for blow, (name, pid) in zip(fault.blows, victims.items(), strict=True):
             if blow.how in ("kill", "terminate"):
-                await _until(partial(self._not_replaced, name, pid))
+                await until_well(partial(self._not_replaced, name, pid))
 
     def _not_replaced(self, name: str, pid: int) -> str | None:
         return f"{name} was not replaced" if self._rig.cluster[name].pid == pid else None
-
-
-async def _until(check: Check) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        complaint = check()
-        if isinstance(complaint, Awaitable):
-            complaint = await complaint
-        if complaint is None:
-            return
-        if time.monotonic() > deadline:
-            raise Stuck(f"after {PATIENCE:g} s, {complaint}")
-        await asyncio.sleep(0.2)

@@ -4,10 +4,12 @@ import asyncio
 import math
 import random
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 from balancer.world import World
+from loadgen.api import Api, Unavailable
+from loadgen.chaos.patience import until_well
 from loadgen.player import Player
 from loadgen.session import Point
 from loadgen.walker import WalkerSession
@@ -50,11 +52,12 @@ class Witness(Player):
 
 
 class Witnesses:
-    """Use with `async with`. While `calm`, they stand still, stay connected and give nothing."""
+    """They play for as long as their `async with` lasts."""
 
     def __init__(self, world: World, gateways: Sequence[str], count: int, seed: int = 0) -> None:
         self._world, self._chance = world, random.Random(seed)
         self.calm = False
+        """While it is set, they stand still, stay connected and give nothing."""
         self.gifts = 0
         self.all = []
         for number in range(count):
@@ -80,12 +83,30 @@ class Witnesses:
             witness.violations.clear()
         return found
 
-    def marks(self) -> list[int]:
-        """The number of each one's next input."""
-        return [witness.session.submitted + 1 for witness in self.all]
+    async def catch_up(self) -> None:
+        """Wait until each one's next input is durable."""
+        marks = [witness.session.submitted + 1 for witness in self.all]
+        await until_well(lambda: self._behind(marks))
 
-    def behind(self, marks: Sequence[int]) -> str | None:
-        """A complaint, unless each one's input of that number is durable."""
+    async def audit(self, api: Api) -> None:
+        """With everyone still: coins add up, views are right, and each avatar has one owner."""
+        was_calm, self.calm = self.calm, True
+        await self.catch_up()
+        await until_well(self.coins_astray)
+        await until_well(self.views_astray)
+        await until_well(lambda: asyncio.to_thread(self._owners_astray, api))
+        self.calm = was_calm
+
+    def _owners_astray(self, api: Api) -> str | None:
+        try:
+            owners = Counter(api.positions()[0].tolist())
+        except Unavailable as error:
+            return str(error)
+        played = (witness.session.avatar for witness in self.all)
+        astray = {avatar: owners[avatar] for avatar in played if owners[avatar] != 1}
+        return f"avatars by their number of owners: {astray}" if astray else None
+
+    def _behind(self, marks: Sequence[int]) -> str | None:
         sessions = zip((witness.session for witness in self.all), marks, strict=True)
         stuck = [session for session, mark in sessions if session.durable < mark]
         if not stuck:

@@ -1,0 +1,81 @@
+"""Does the simulator foretell a live cluster? python benchmarks/cluster/live_and_simulated.py
+
+Each strategy balances Locust's bots on a live cluster while their movement is recorded. The
+simulator then runs the same strategy on that recording. Both start from a plan made afresh.
+"""
+
+import subprocess
+import threading
+import time
+from statistics import fmean
+
+import click
+from ours import Running, scraped, zonemesh
+
+from balancer.cases import scenario_case, trace_case
+from balancer.scores import HANDOFF_COST
+from balancer.simulator import Simulation, planner_for
+from balancer.strategies.catalogue import Catalogue
+from balancer.traces.writer import TraceWriter
+from loadgen.launch import locust_command
+from loadgen.recording import record
+
+FIGURES = "waste", "peak", "cross", "fragments", "forced", "walked"
+FIRST_PLAN = 2.0
+"""Seconds for carrying out the plan made afresh, whose handoffs the simulator does not count."""
+
+
+def handoffs(running: Running) -> dict[str, float]:
+    name = "zonemesh_handoffs_total"
+    return {kind: scraped(running.api, "cell", name, kind=kind) for kind in ("forced", "walked")}
+
+
+def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> dict[str, float]:
+    api = running.api
+    while api.get("status")["avatars"] < bots:
+        time.sleep(0.5)
+    time.sleep(10)  # until the crowd's joining has left the balancer's trends
+    api.call("POST", "rebalance", {"afresh": True})
+    time.sleep(FIRST_PLAN)
+    began, before = time.time(), handoffs(running)
+    *_, progress = record(api, writer, 1.0, seconds, threading.Event())
+    after, minutes = handoffs(running), (time.time() - began) * bots / 60
+    moments = api.get(f"figures?since={began}")
+    figures = {key: fmean(m[key] for m in moments) for key in ("peak", "cross", "fragments")}
+    figures |= {kind: (after[kind] - before[kind]) / minutes for kind in after}
+    moved = figures["forced"] + figures["walked"]
+    if progress.missed:
+        print(f"{progress.missed} frames were not recorded")
+    return figures | {"waste": figures["peak"] - 1 + figures["cross"] + HANDOFF_COST * moved}
+
+
+@click.command(help=__doc__)
+@click.option("--strategy", "names", multiple=True, default=["anneal", "progrega", "static"])
+@click.option("--scenario", default="armies")
+@click.option("--seed", default=0)
+@click.option("--bots", default=750)
+@click.option("--seconds", default=240)
+def main(names: list[str], scenario: str, seed: int, bots: int, seconds: int) -> None:
+    setup = scenario_case(scenario, seed=seed, avatars=bots, seconds=seconds).setup
+    print(f"| Strategy | | {' | '.join(FIGURES)} |\n| --- | --- |{' ---: |' * len(FIGURES)}")
+    for name in names:
+        with zonemesh(setup, strategy=name) as running:
+            trace = running.cluster.data / "live.csv"
+            crowd = f"--scenario={scenario}", f"--seed={seed}", "--loglevel=ERROR"
+            command = [*locust_command(running.cluster.url, bots, None), *crowd]
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as locust:
+                try:
+                    with TraceWriter(trace) as writer:
+                        rows = {"live": live(running, writer, bots, seconds)}
+                finally:
+                    locust.kill()
+            case = trace_case(trace, setup)
+            planner = planner_for(Catalogue().create(name))
+            rows["simulated"] = vars(Simulation(setup, planner, case.timing).run(case.loads()))
+        for way, figures in rows.items():
+            cells = " | ".join(f"{figures[key]:.3f}" for key in FIGURES)
+            print(f"| `{name}` | {way} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

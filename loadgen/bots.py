@@ -1,0 +1,76 @@
+"""Bots that follow one of the simulator's scenarios: locust -f loadgen/bots.py"""
+
+import math
+from typing import Any
+
+import gevent
+from locust import events, task
+
+from balancer.errors import InputError
+from balancer.scenarios.catalogue import BENCHMARKS, scenario_named
+from balancer.scenarios.crowds import Gathering
+from balancer.scenarios.walking import SPEED
+from loadgen.behaviour import Behaviour, Script
+from loadgen.locust_run import Cluster, shared
+from loadgen.locust_user import PlayerUser
+from services.player_protocol import TICK
+
+LONGEST_NAP = 2.0
+"""A bot reads its frames at least this often, lest the gateway take it for stuck."""
+
+
+@events.init_command_line_parser.add_listener
+def _add_options(parser: Any) -> None:
+    parser.add_argument(
+        "--scenario",
+        env_var="ZONEMESH_SCENARIO",
+        type=str.lower,
+        choices=BENCHMARKS,
+        default="towns",
+        help="How the bots move.",
+    )
+    parser.add_argument(
+        "--seed",
+        env_var="ZONEMESH_SEED",
+        type=int,
+        default=0,
+        help="Picks spots and waypoints, as it does in the simulator.",
+    )
+    parser.add_argument(
+        "--input-interval",
+        env_var="ZONEMESH_INPUT_INTERVAL",
+        type=float,
+        default=1.0,
+        help=f"Seconds between a bot's inputs, from {TICK} to {LONGEST_NAP:g}.",
+    )
+
+
+@shared
+def _script(cluster: Cluster, name: str, seed: int) -> Script:
+    scenario = scenario_named(name)
+    assert isinstance(scenario, Gathering)
+    return Script(scenario, cluster.setup.world, len(cluster.setup.capacities), seed)
+
+
+class Bot(PlayerUser):
+    def prepare(self, cluster: Cluster) -> None:
+        options = self.environment.parsed_options
+        self._interval = options.input_interval
+        if not TICK <= self._interval <= LONGEST_NAP:
+            raise InputError(f"--input-interval must be from {TICK} to {LONGEST_NAP:g} seconds")
+        if options.seed < 0:
+            raise InputError("--seed must be 0 or more")
+        self._script = _script(cluster, options.scenario, options.seed)
+
+    @task
+    def play(self) -> None:
+        behaviour = Behaviour(self._script, self.number)
+        self.enter(behaviour.start)
+        while True:
+            began, at = self.now, self.position
+            target = behaviour.target(began, at)
+            self.walk_to(target, SPEED)
+            # It wakes as it reaches a corner, so that it turns without standing there.
+            arrival = math.dist(self.position, target) / SPEED if target != at else math.inf
+            gevent.sleep(max(0.0, min(began + self._interval - self.now, arrival + TICK)))
+            self.look()

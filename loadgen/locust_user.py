@@ -1,0 +1,141 @@
+"""A Locust user that plays an avatar, and reports what a player would feel."""
+
+import time
+
+import gevent
+from locust import User
+from locust.exception import StopUser
+
+from balancer.errors import InputError
+from loadgen.api import local_url
+from loadgen.lazy_socket import Dropped, LazySocket
+from loadgen.locust_run import Cluster, cluster_at, give_up, roll
+from loadgen.session import Point, Violation
+from loadgen.walker import WalkerSession
+from services import player_protocol as protocol
+from services.game import walkers_codec as codec
+
+TIMEOUT = 30.0
+"""Seconds of silence after which a connection counts as dropped."""
+RETRY_SECONDS = 1.0
+
+
+class PlayerUser(User):
+    """Locust gets `join` and `input` timings, and a failure for each drop or broken guarantee."""
+
+    abstract = True
+    host = local_url()
+    number: int
+    _socket: LazySocket | None = None
+
+    def prepare(self, cluster: Cluster) -> None:
+        """For subclasses: load what all users share, before the run's clock starts."""
+
+    def on_start(self) -> None:
+        try:
+            self._cluster = cluster_at(self.host, self.environment.parsed_options.gateway)
+            self.prepare(self._cluster)
+        except InputError as error:
+            give_up(self.environment, error)
+            raise StopUser from error
+        self.number, self._began = roll.call(self.environment)
+        self._attempts = 0
+
+    def on_stop(self) -> None:
+        self.leave()
+
+    @property
+    def now(self) -> float:
+        """Seconds into the run."""
+        return time.monotonic() - self._began
+
+    @property
+    def position(self) -> Point:
+        """As of the last frame that was read."""
+        return self._session.own[:2]
+
+    def enter(self, spawn: Point) -> None:
+        """Join as a new avatar."""
+        self._spawn, self._session = spawn, WalkerSession(spawn)
+        self._connect()
+
+    def leave(self) -> None:
+        self._hang_up(leaving=True)
+
+    def look(self) -> None:
+        """Read the frames that have come since the bot last woke."""
+        try:
+            self._read()
+        except (Dropped, Violation) as error:
+            self._recover("connection", error)
+
+    def walk_to(self, target: Point, speed: float) -> None:
+        """Send the input, and wait for the frame that confirms it."""
+        began, session = time.perf_counter(), self._session
+        number = session.submit(codec.walk_to(*target, speed))
+        try:
+            self._flush()
+            while not session.frame or session.frame.applied < number:
+                self._read()
+                if time.perf_counter() - began > TIMEOUT:
+                    raise Dropped(f"no frame confirmed it in {TIMEOUT:g} s")
+        except (Dropped, Violation) as error:
+            self._recover("input", error)
+        else:
+            self._report("input", began)
+
+    def _connect(self) -> None:
+        while True:
+            began, seen = time.perf_counter(), self._session.frame
+            gateway = self._cluster.gateway(self.number + self._attempts)
+            self._attempts += 1
+            try:
+                self._socket = LazySocket(gateway, TIMEOUT)
+                self._socket.send(self._session.join())
+                while self._session.frame is seen:
+                    self._read()
+            except (Dropped, Violation) as error:
+                self._fail("join", error)
+                gevent.sleep(RETRY_SECONDS)
+            else:
+                return self._report("join", began)
+
+    def _read(self) -> None:
+        assert self._socket is not None
+        messages = self._socket.receive()
+        # The last frame's digest vouches for all the inputs before it.
+        for message in messages[-1:] if self._session.welcomed else messages:
+            self._session.receive(message)
+        self._flush()
+
+    def _flush(self) -> None:
+        assert self._socket is not None
+        for message in self._session.due(time.monotonic()):
+            self._socket.send(message)
+
+    def _recover(self, name: str, error: Exception) -> None:
+        self._fail(name, error)
+        self._connect()
+
+    def _fail(self, name: str, error: Exception) -> None:
+        self._report(name, None, error)
+        lost = isinstance(error, Violation) or (
+            isinstance(error, Dropped) and error.code == protocol.Refusal.UNKNOWN_TOKEN
+        )
+        self._hang_up(leaving=lost)
+        if lost:
+            self._session = WalkerSession(self._spawn)
+
+    def _hang_up(self, leaving: bool) -> None:
+        socket, self._socket = self._socket, None
+        if socket:
+            socket.close(leaving)
+
+    def _report(self, name: str, began: float | None, error: Exception | None = None) -> None:
+        self.environment.events.request.fire(
+            request_type="WS",
+            name=name,
+            response_time=None if began is None else (time.perf_counter() - began) * 1000,
+            response_length=0,
+            exception=error,
+        )

@@ -1,0 +1,39 @@
+"""The checks must be able to fail."""
+
+import struct
+
+from balancer.world import World
+from loadgen.chaos.witnesses import Witnesses
+from services import player_protocol as protocol
+
+
+def crowd_shown(*frames):
+    """Witnesses for avatars 0, 1, …, each given one frame: its x, its coins and whom it sees."""
+    crowd = Witnesses(World(), ["ws://unused"], len(frames))
+    for avatar, (witness, (x, coins, seen)) in enumerate(zip(crowd.all, frames, strict=True)):
+        welcome = protocol.Welcome(20, 16, 8, avatar, 0, bytes(protocol.TOKEN_SIZE))
+        witness.session.receive(protocol.encode_welcome(welcome))
+        head = protocol.FRAME_HEAD.pack(protocol.FRAME, len(seen), 0, 1, 0, 0)
+        others = b"".join(struct.pack("<Iff", other, 0, 0) for other in seen)
+        own = struct.pack("<ffII", x, 0, coins, 0)
+        witness.on_frame(witness.session.receive(head + own + others))
+    return crowd
+
+
+def test_a_sound_world_draws_no_complaint():
+    crowd = crowd_shown((0, 99, [1]), (20, 101, [0]), (90, 100, []))
+    assert (crowd.coins_astray(), crowd.views_astray(), crowd.take_violations()) == (None, None, [])
+
+
+def test_a_coin_made_or_lost_is_noticed():
+    assert "201 coins" in crowd_shown((0, 100, []), (90, 101, [])).coins_astray()
+
+
+def test_an_invisible_avatar_and_a_stale_ghost_are_noticed():
+    assert "does not see avatar 0" in crowd_shown((0, 100, [1]), (20, 100, [])).views_astray()
+    assert "sees avatar 1" in crowd_shown((0, 100, [1]), (90, 100, [])).views_astray()
+    assert "nobody plays" in crowd_shown((0, 100, [5])).views_astray()
+
+
+def test_a_doubled_avatar_is_noticed():
+    assert len(crowd_shown((0, 100, [1, 1]), (20, 100, [0, 1])).take_violations()) == 2

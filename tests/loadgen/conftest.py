@@ -1,0 +1,41 @@
+import pytest
+
+from loadgen.api import Api
+from services.launcher.cluster import LocalCluster
+from tests.waiting import until
+
+WORLD = """
+[world]
+columns = 4
+rows = 4
+cell_size = 30
+view_radius = 30
+
+[servers]
+capacities = [2000, 2000]
+"""
+
+
+@pytest.fixture(scope="package")
+def _shared_cluster(tmp_path_factory):
+    data = tmp_path_factory.mktemp("cluster")
+    (data / "world.toml").write_text(WORLD)
+    patient = {"ZONEMESH_DEATH_TIMEOUT": "10", "ZONEMESH_GRACE": "5"}
+    with LocalCluster(data, data / "world.toml", gateways=2, env=patient) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(_shared_cluster):
+    """Two cell servers and two gateways, all running, with nobody in the world."""
+    for child in _shared_cluster.children.values():
+        child.thaw()
+        child.start()
+    _shared_cluster.wait_ready()
+    until(lambda: _shared_cluster.get("status")["avatars"] == 0)
+    return _shared_cluster
+
+
+@pytest.fixture
+def api(cluster):
+    return Api(cluster.url, cluster.token, timeout=60)
