@@ -42,7 +42,7 @@ class Ghosts:
         from_peers = b"".join(heard.ghosts for heard in self._heard.values())
         if not (from_peers or len(self.departed)):
             return self._none
-        ghosts = np.frombuffer(self.departed.tobytes() + from_peers, self._none.dtype)
+        ghosts: Rows = np.frombuffer(self.departed.tobytes() + from_peers, self._none.dtype)
         ids = ghosts["seen"]["id"]
         order = np.argsort(ids.astype(np.uint64) << 32 | ghosts["version"], kind="stable")
         ids = ids[order]

@@ -63,7 +63,7 @@ class Ownership:
 
     def post(self, senders: Rows, receivers: Rows, gifts: Rows) -> None:
         """Keep gifts until they commit with their senders' next write."""
-        new = np.zeros(len(senders), self._gifts.dtype)
+        new: Rows = np.zeros(len(senders), self._gifts.dtype)
         new["sender"], new["receiver"], new["gift"] = senders, receivers, gifts
         self._gifts = joined([self._gifts, new])
         self._table.rows["unsettled"][self._table.find(senders)[0]] = True

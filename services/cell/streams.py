@@ -25,7 +25,7 @@ class Streams(MeshServicer):
         """Those that are connected."""
         self._game, self._on_gateway, self._on_peer = game, on_gateway, on_peer
 
-    async def Play(self, _: Any, context: grpc.aio.ServicerContext) -> None:  # type: ignore[override]
+    async def Play(self, _: Any, context: grpc.aio.ServicerContext) -> None:
         greeting: Any = await context.read()
         if greeting is grpc.aio.EOF or greeting.game != self._game:
             reason = f"this cell server's game has {self._game}; give both the same --game"
@@ -42,7 +42,7 @@ class Streams(MeshServicer):
             if self.gateways.get(gateway) is outbox:
                 del self.gateways[gateway]
 
-    async def Share(self, _: Any, context: grpc.aio.ServicerContext) -> None:  # type: ignore[override]
+    async def Share(self, _: Any, context: grpc.aio.ServicerContext) -> None:
         await context.write(Nothing())
         while (batch := await context.read()) is not grpc.aio.EOF:
             self._on_peer(batch)

@@ -5,18 +5,18 @@ buffer. All else is handed back, for the event loop and picows to deal with.
 """
 
 import select
+from typing import Any
 
 import numpy as np
 from numba import njit, types
 
 from balancer.arrays import Ints, Keys
+from services.gateway.ring import Ring
 from services.mesh_rows import Rows
 
 _SIGNATURE = types.intp(types.intc, types.uintp, types.uintp, types.intc)
-_send, _recv = (
-    types.ExternalFunction("send", _SIGNATURE),
-    types.ExternalFunction("recv", _SIGNATURE),
-)
+_send: Any = types.ExternalFunction("send", _SIGNATURE)
+_recv: Any = types.ExternalFunction("recv", _SIGNATURE)
 
 _FINAL_BINARY, _MASKED = 0x82, 0x80
 _HEADER = 6
@@ -51,15 +51,31 @@ class Reader:
         return slots[senders], messages.view(self._message)[:, 0], unusual
 
 
+class Writer:
+    def __init__(self) -> None:
+        try:
+            self._sent = Ring().sent
+        except OSError:
+            self._sent = _sent_one_by_one
+
+    def write(self, descriptors: Ints, frames: bytes, starts: Keys, stops: Keys) -> Keys:
+        """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
+        addresses = starts + np.frombuffer(frames, np.uint8).ctypes.data
+        try:
+            return starts + self._sent(descriptors, addresses, stops - starts)
+        except OSError:
+            # A ring that failed may still hold requests, which must never run. This tick is skipped.
+            self._sent = _sent_one_by_one
+            return stops
+
+
 @njit(cache=True, nogil=True)
-def sent_up_to(descriptors: Ints, frames: Rows, starts: Keys, stops: Keys) -> Keys:
-    """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
-    reached = starts.copy()
+def _sent_one_by_one(descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
+    sent = np.zeros(len(sizes), np.int64)
     for i, descriptor in enumerate(descriptors):
         if descriptor >= 0:
-            place = np.uintp(frames.ctypes.data) + np.uintp(starts[i])
-            reached[i] += max(0, _send(descriptor, place, np.uintp(stops[i] - starts[i]), 0))
-    return reached
+            sent[i] = max(0, _send(descriptor, np.uintp(addresses[i]), np.uintp(sizes[i]), 0))
+    return sent
 
 
 @njit(cache=True, nogil=True)

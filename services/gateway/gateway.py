@@ -112,7 +112,7 @@ class Gateway:
 
     def next_claims(self) -> Claims | None:
         """What to ask Redis now. `hear_store` must follow each set of claims."""
-        return self.plan and self._logins.next_claims(self.plan, self._seats)
+        return self._logins.next_claims(self.plan, self._seats) if self.plan else None
 
     def hear_store(self, claimed: Claimed | None) -> None:
         for player, head, session, version_seen in self._logins.answered(claimed):

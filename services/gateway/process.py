@@ -104,7 +104,7 @@ class GatewayProcess(Member):
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(self._links.unreachable))
         server = await self._sockets.serve(
-            listening, settings.tls and settings.tls.server_context()
+            listening, settings.tls.server_context() if settings.tls else None
         )
         log.info("gateway %s takes players at %s", options.id, registration.address)
         try:

@@ -4,13 +4,14 @@ import asyncio
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 from ssl import SSLContext
 from typing import Any
 
 import numpy as np
 from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport, ws_create_server
 
-from services.gateway.direct import Reader, sent_up_to
+from services.gateway.direct import Reader, Writer
 from services.gateway.gateway import Gateway
 from services.gateway.players import Player
 from services.mesh_rows import Rows
@@ -38,7 +39,7 @@ class Sockets:
         self.gateway, self.on_join, self.on_welcome = gateway, on_join, on_welcome
         self.descriptors = np.full(max_players, _SKIP, np.int32)
         self.listeners: dict[int, Listener] = {}
-        self.reader = Reader(gateway.message)
+        self.reader, self._writer = Reader(gateway.message), Writer()
 
     def warm_up(self) -> None:
         """Runs every kernel once."""
@@ -68,7 +69,7 @@ class Sockets:
         """Sends each frame to its player, and says how many bytes that was."""
         slots, starts, stops = (addresses[f].astype(np.int64) for f in ("slot", "start", "stop"))
         descriptors = self.descriptors[slots]
-        reached = sent_up_to(descriptors, np.frombuffer(frames, np.uint8), starts, stops)
+        reached = self._writer.write(descriptors, frames, starts, stops)
         for i in np.flatnonzero((reached < stops) & (descriptors != _SKIP)).tolist():
             self.listeners[slots[i]].write(frames[reached[i] : stops[i]])
         return int((stops - starts)[descriptors != _SKIP].sum())
@@ -178,8 +179,8 @@ class Listener(WSListener):
         """Refuses the player unless something ends the wait in time."""
         assert self._player
         if self._timer is None:
-            refuse = self._gateway.refuse, self._player, code, reason
-            self._timer = asyncio.get_running_loop().call_later(seconds, *refuse)
+            refuse = partial(self._gateway.refuse, self._player, code, reason)
+            self._timer = asyncio.get_running_loop().call_later(seconds, refuse)
 
     def _expect_nothing(self) -> None:
         if self._timer:

@@ -88,7 +88,7 @@ class Batch:
         if answer[0] == _WAIT:
             return None
         landed, *blobs = answer[1:] or (0, b"", b"", b"", b"")
-        types = "<u4", "<u4", self.records.dtype, self.gifts.dtype
+        types: Any = "<u4", "<u4", self.records.dtype, self.gifts.dtype
         return Written(answer[0] == _FENCED, landed, *map(np.frombuffer, blobs, types))
 
 
@@ -141,7 +141,8 @@ def script_of(name: str) -> tuple[str, str]:
     """A script's text and its SHA-1."""
     shared = ("PREFIX", "GENERATION", "LIVE", "RECLAIMING")
     text = "".join(f"local {key} = '{getattr(keys, key)}'\n" for key in shared)
-    text += f"local CURSOR_AT = {(HEAD.fields or {})['cursor'][1] + 1}\n"
+    fields: Any = HEAD.fields
+    text += f"local CURSOR_AT = {fields['cursor'][1] + 1}\n"
     for part in ("shared", name):
         text += (Path(__file__).parent / "lua" / f"{part}.lua").read_text()
     return text, hashlib.sha1(text.encode()).hexdigest()

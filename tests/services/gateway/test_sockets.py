@@ -4,6 +4,7 @@ import asyncio
 import random
 import socket
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from services.control.messages import Plan
 from services.game import walkers_codec as codec
 from services.game.layout import Layout
 from services.game.walkers import Walkers
-from services.gateway import sockets
+from services.gateway import direct, sockets
 from services.gateway.gateway import Gateway
 from services.mesh_rows import ADDRESS
 from services.player_protocol import Refusal
@@ -204,15 +205,17 @@ def test_a_client_that_stops_reading_is_cut_off_with_one_frame_held_at_most(monk
     uvloop.run(check())
 
 
-def test_a_client_that_lags_skips_frames_and_gets_none_torn(monkeypatch):
+@pytest.mark.parametrize("ring_allowed", [True, False])
+def test_a_client_that_lags_skips_frames_and_gets_none_torn(monkeypatch, ring_allowed):
+    if not ring_allowed:
+        monkeypatch.setattr(direct, "Ring", Mock(side_effect=PermissionError))
     monkeypatch.setattr(sockets, "_BLOCKED_SECONDS", 600)
 
     async def check():
         async with rig_for() as rig:
             client, player = await rig.join()
-            reading = asyncio.ensure_future(
-                asyncio.to_thread(lambda: [client.recv() for _ in range(40)])
-            )
+            loop = asyncio.get_running_loop()
+            reading = loop.run_in_executor(None, lambda: [client.recv() for _ in range(40)])
             while not reading.done():
                 for _ in range(20):
                     rig.send_frame(player, 20_000)
