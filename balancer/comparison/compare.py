@@ -1,5 +1,6 @@
 """Every strategy on every case with every seed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from balancer.cases import Case, case_from
-from balancer.comparison.results import Comparison, Run
+from balancer.cases import Case, case_from, is_scenario
+from balancer.comparison.results import Comparison, Facts, Run
 from balancer.comparison.runs import play
 from balancer.comparison.workers import Progress, run_all, usable_cores
 from balancer.errors import InputError
-from balancer.scenarios.catalogue import SCENARIOS
 from balancer.scores import HANDOFF_COST
 from balancer.simulator import planner_for
 from balancer.strategies.catalogue import strategy_from
@@ -53,12 +53,13 @@ def compare(
         Source(
             Path(text).name if names[Path(text).name] == 1 else text,
             partial(case_from, text, setup, **options),
-            text.lower() in SCENARIOS,
+            is_scenario(text),
         )
         for text in texts
     ]
     if not isinstance(strategies, Mapping):
-        strategies = {text: strategy_from(text) for text in strategies}
+        written = [strategies] if isinstance(strategies, str) else strategies
+        strategies = {text: strategy_from(text) for text in written}
     return compare_sources(recipes, strategies, seeds, handoff_cost, jobs, progress)
 
 
@@ -74,6 +75,8 @@ def compare_sources(
     seeds = list(dict.fromkeys(seeds))
     if not (sources and strategies and seeds):
         raise InputError("a comparison needs at least one case, one strategy and one seed")
+    if not 0 <= handoff_cost < math.inf:
+        raise InputError(f"the handoff cost must be a number from 0, not {handoff_cost}")
     batches = [
         (
             source,
@@ -103,9 +106,11 @@ def _runs(
     progress: Progress,
 ) -> list[Run]:
     case = source.case(seed=entries[0][2])
+    seconds = (case.frame_count - 1) * case.timing.step
+    facts = Facts(case.setup, case.timing, seconds, source.seeded, case.fitted, case.notes)
     planners = [planner_for(strategy, seed) for _, strategy, seed in entries]
     results = play(case, planners, progress, handoff_cost)
     return [
-        Run(source.name, label, seed, result)
+        Run(source.name, facts, label, seed, result)
         for (label, _, seed), result in zip(entries, results, strict=True)
     ]

@@ -10,8 +10,13 @@ from scipy.special import stdtrit
 
 from balancer.comparison.runs import Failure, Result
 from balancer.scores import Figures
+from balancer.simulator import Timing
+from balancer.world import Setup
 
 MEASURES = (*(field.name for field in fields(Figures)), "plans", "plan_ms")
+_DECIMALS = {"peak": 3, "cross": 3, "forced": 2, "walked": 2, "fragments": 1, "overload": 2}
+COLUMNS = ("waste", "behind", *_DECIMALS, "plan ms")
+"""Of a table for people."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,30 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
+class Facts:
+    """What is left of a case once it has been played."""
+
+    setup: Setup
+    timing: Timing
+    seconds: float
+    seeded: bool
+    fitted: bool
+    notes: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        world, timing = self.setup.world, self.timing
+        return (
+            f"{world.columns} × {world.rows} cells, {len(self.setup.capacities)} servers, "
+            f"{self.seconds:g} s, a chance to plan every {timing.frames_per_plan * timing.step:g} s"
+            + ("" if self.seeded else "; a trace, so seeds vary only the strategies")
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
     case: str
+    facts: Facts
     strategy: str
     seed: int
     result: Result | Failure
@@ -69,6 +96,11 @@ class Summary:
             return {}
         return {name: Estimate.of([each[name] for each in measures]) for name in MEASURES}
 
+    def behind(self, best: "Summary") -> Estimate:
+        """Its waste less another's, seed by seed, which cancels most of the crowds' variety."""
+        pairs = zip(self.results, best.results, strict=True)
+        return Estimate.of([own.figures.waste - other.figures.waste for own, other in pairs])
+
     @property
     def waste(self) -> float:
         """The mean; infinite if any run failed."""
@@ -89,6 +121,27 @@ class Comparison:
             row.setdefault(run.strategy, Summary(run.case, run.strategy, [])).runs.append(run)
         return table
 
+    @cached_property
+    def cases(self) -> dict[str, Facts]:
+        """Each case as it was with the first seed."""
+        return {
+            name: next(iter(row.values())).runs[0].facts for name, row in self.summaries.items()
+        }
+
+    @property
+    def strategies(self) -> list[str]:
+        return list(dict.fromkeys(run.strategy for run in self.runs))
+
+    @property
+    def legend(self) -> str:
+        count = len(self.seeds)
+        seeds = f"Means of {count} seeds ± the 95% confidence interval" if count > 1 else "One seed"
+        waste = f"(peak − 1) + cross + {self.handoff_cost:g} × (forced + walked)"
+        return (
+            f"{seeds}.\nWaste is {waste}; lower is better.\n"
+            "Behind is the waste above the best strategy's, paired by seed."
+        )
+
     @property
     def seeds(self) -> list[int]:
         return sorted({run.seed for run in self.runs})
@@ -104,6 +157,21 @@ class Comparison:
     def ranked(self, case: str) -> list[Summary]:
         """The strategies on a case, least waste first."""
         return sorted(self.summaries[case].values(), key=lambda summary: summary.waste)
+
+    def rows(self, case: str) -> dict[str, list[str]]:
+        """Each strategy's COLUMNS as text, least waste first."""
+        ranked, rows = self.ranked(case), {}
+        for summary in ranked:
+            if not (estimates := summary.estimates):
+                rows[summary.strategy] = ["failed", *[""] * (len(COLUMNS) - 1)]
+                continue
+            rows[summary.strategy] = [
+                estimates["waste"].text(3),
+                "" if summary is ranked[0] else summary.behind(ranked[0]).text(3),
+                *(estimates[name].text(decimals) for name, decimals in _DECIMALS.items()),
+                f"{estimates['plan_ms'].mean:.1f}",
+            ]
+        return rows
 
     def overall(self) -> dict[str, float]:
         """Each strategy's geometric mean of waste over the cases, least first."""

@@ -13,7 +13,6 @@ from balancer.comparison.workers import Progress
 from balancer.load import Load
 from balancer.scores import HANDOFF_COST, Figures, cross, peak
 from balancer.simulator import Planner, Simulation
-from balancer.world import Setup
 
 _MOST_POINTS = 60
 
@@ -34,7 +33,6 @@ class Course:
 class Picture:
     """The plan at the heaviest frame of a run's second half."""
 
-    setup: Setup
     time: float
     weights: Floats
     owners: Owners
@@ -113,7 +111,7 @@ class _Player:
         self._owners = moment.owners
         if index >= self._case.frame_count // 2 and weight >= self._heaviest:
             self._heaviest = weight
-            self._picture = Picture(self._case.setup, seconds, load.weights, moment.owners)
+            self._picture = Picture(seconds, load.weights, moment.owners)
 
     def _note(self, index: int, load: Load) -> None:
         scorer = self._simulation.scorer

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
@@ -64,6 +65,7 @@ def _start(shares: Any, lifeline: Connection) -> None:
     """Set a worker up to end at once when its parent closes the lifeline, or dies."""
     global _shares
     _shares = shares
+    sys.stdout = sys.stderr  # What a strategy prints must not spoil the parent's output.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def end_with_parent() -> None:

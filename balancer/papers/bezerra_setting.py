@@ -19,7 +19,7 @@ AVATARS = 750
 
 _HOT_SPOTS = np.array([(740, 270), (310, 20), (440, 400)]) / 750
 _TICK = 0.1
-_SPEED_UNIT, _SPEEDS = 4.0, 5
+_SPEEDS = (4.0, 8.0, 12.0, 16.0, 20.0)
 _ARRIVAL = 20.0
 _LONGEST_REST = 15.0
 
@@ -37,7 +37,9 @@ class HotSpots(Scenario):
     def frames(self, stage: Stage, times: Iterable[float]) -> Iterator[Frame]:
         return (frame for frame, _ in self._walked(stage, times))
 
-    def loads(self, stage: Stage, step: float, count: int) -> Iterator[Load]:
+    def loads(
+        self, stage: Stage, step: float, count: int, frames_per_plan: int = 1
+    ) -> Iterator[Load]:
         meter = Meter(stage.world)
         for frame, headings in self._walked(stage, (np.arange(count) * step).tolist()):
             plain = meter.load(frame.time, frame.ids, frame.xy, look_ahead=False)
@@ -49,17 +51,14 @@ class HotSpots(Scenario):
         if stage.world.ground is not None:
             raise InputError("the scenario bezerra needs open ground; use a world with no map")
         random, size = np.random.default_rng(stage.seed), np.array(stage.world.size, float)
-        ids = np.arange(stage.avatars, dtype=np.int32)
         xy = random.random((stage.avatars, 2)) * size
-        goals, speeds, rests = np.empty_like(xy), np.empty(len(xy)), np.zeros(len(xy))
-        for avatar in ids:
-            _choose_waypoint(random, self.chance, size, goals, speeds, avatar)
+        goals, speeds, rests = xy.copy(), random.choice(_SPEEDS, len(xy)), np.zeros(len(xy))
         ticks = 0
         for time in times:
-            due = round(time / _TICK)
+            due = round(time / _TICK) + 1  # The first tick gives each a way to face.
             _advance(random, self.chance, size, xy, goals, speeds, rests, due - ticks)
             ticks = due
-            yield Frame(time, ids, xy + stage.world.origin), goals - xy
+            yield Frame(time, stage.ids, xy + stage.world.origin), goals - xy
 
 
 BEZERRA = HotSpots(0.7)
@@ -99,22 +98,6 @@ def _relevances(xy: Floats, headings: Floats, pairs: np.ndarray) -> tuple[Floats
 
 
 @njit(cache=True)
-def _choose_waypoint(
-    random: np.random.Generator,
-    chance: float,
-    size: Floats,
-    goals: Floats,
-    speeds: Floats,
-    avatar: int,
-) -> None:
-    if random.random() < chance:
-        goals[avatar] = _HOT_SPOTS[int(random.random() * len(_HOT_SPOTS))] * size
-    else:
-        goals[avatar] = random.random() * size[0], random.random() * size[1]
-    speeds[avatar] = _SPEED_UNIT * (1 + int(random.random() * _SPEEDS))
-
-
-@njit(cache=True)
 def _advance(
     random: np.random.Generator,
     chance: float,
@@ -125,18 +108,23 @@ def _advance(
     rests: Floats,
     ticks: int,
 ) -> None:
+    """Walk on in place. `rests` is the rest that each has left, and NaN for one that is walking."""
     for _ in range(ticks):
         for avatar in range(len(xy)):
             if rests[avatar] > 0:
                 rests[avatar] -= _TICK
-                if rests[avatar] <= 0:
-                    _choose_waypoint(random, chance, size, goals, speeds, avatar)
                 continue
+            setting_out = rests[avatar] <= 0
+            if setting_out and random.random() < chance:
+                goals[avatar] = _HOT_SPOTS[int(random.random() * len(_HOT_SPOTS))] * size
+            elif setting_out:
+                goals[avatar] = random.random() * size[0], random.random() * size[1]
             dx, dy = goals[avatar, 0] - xy[avatar, 0], goals[avatar, 1] - xy[avatar, 1]
             distance = np.sqrt(dx * dx + dy * dy)
-            if distance <= _ARRIVAL:
-                rests[avatar] = (1 - random.random()) * _LONGEST_REST
-            else:
+            if distance > _ARRIVAL:
                 part = speeds[avatar] * _TICK / distance
                 xy[avatar, 0] += dx * part
                 xy[avatar, 1] += dy * part
+                rests[avatar] = np.nan
+            elif not setting_out:  # One that draws the place where it stands draws again.
+                rests[avatar] = random.random() * _LONGEST_REST

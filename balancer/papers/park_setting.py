@@ -23,15 +23,16 @@ class RandomDirections(Scenario):
         if stage.world.ground is not None:
             raise InputError("the scenario park needs open ground; use a world with no map")
         random, size = np.random.default_rng(stage.seed), np.array(stage.world.size)
-        ids = np.arange(stage.avatars, dtype=np.int32)
         starts = random.random((stage.avatars, 2)) * size
         angles = random.uniform(0, 2 * np.pi, stage.avatars)
         velocities = SPEED * np.column_stack([np.cos(angles), np.sin(angles)])
         for time in times:
             folded = size - np.abs((starts + velocities * time) % (2 * size) - size)
-            yield Frame(time, ids, folded + stage.world.origin)
+            yield Frame(time, stage.ids, folded + stage.world.origin)
 
-    def loads(self, stage: Stage, step: float, count: int) -> Iterator[Load]:
+    def loads(
+        self, stage: Stage, step: float, count: int, frames_per_plan: int = 1
+    ) -> Iterator[Load]:
         meter = Meter(stage.world)
         for frame in self.frames(stage, (np.arange(count) * step).tolist()):
             load = meter.load(frame.time, frame.ids, frame.xy, look_ahead=False)

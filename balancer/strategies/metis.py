@@ -11,6 +11,7 @@ import numpy as np
 
 from balancer.arrays import NOBODY, Floats, Ints, Owners
 from balancer.errors import InputError
+from balancer.labels import relabelled
 from balancer.pairs import CellPairs
 from balancer.placement import completed
 from balancer.snapshot import Snapshot
@@ -30,6 +31,8 @@ class Metis(Strategy):
     """How far above its share METIS may fill a server."""
     tries: int = 1
     """METIS keeps the best of this many partitions."""
+    kway: bool = False
+    """Use k-way refinement, which alone keeps parts in one piece, even for 8 servers or fewer."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,27 +63,13 @@ class Metis(Strategy):
                 vweights=(_scaled(load.weights[cells], len(cells)) + 1).astype(whole),
                 eweights=links.astype(whole),
                 tpwgts=(capacities / capacities.sum()).tolist(),
+                recursive=False if self.kway else None,
                 options=options,
             )
         owners = np.full(world.cells, NOBODY, np.int32)
         owners[cells] = parts.vertex_part
         # When a few cells hold most of the weight, METIS leaves some parts empty.
-        return relabelled(snapshot, completed(snapshot, owners))
-
-
-def relabelled(snapshot: Snapshot, owners: Owners) -> Owners:
-    """`owners` with regions traded among servers of equal capacity, so that most avatars stay."""
-    from scipy.optimize import linear_sum_assignment  # too slow to import for a list of names
-
-    servers, capacities = snapshot.servers, snapshot.capacities
-    held = (owners != NOBODY) & (snapshot.owners != NOBODY)
-    # The small addition keeps empty ground with its server where the avatars make no difference.
-    heads = snapshot.latest.heads[held] + 1 / snapshot.world.cells
-    staying = np.bincount(owners[held] * servers + snapshot.owners[held], heads, servers**2)
-    equal = capacities[:, None] == capacities
-    gains = np.where(equal, staying.reshape(servers, servers), -np.inf)
-    _, server_of = linear_sum_assignment(gains, maximize=True)
-    return np.append(server_of, NOBODY).astype(np.int32)[owners]
+        return relabelled(completed(snapshot, owners), snapshot.owners, load.heads, capacities)
 
 
 def _scaled(values: Floats, cells: int) -> Floats:
