@@ -11,7 +11,7 @@ import numpy as np
 
 from balancer.errors import InputError
 from balancer.load import Frame, Load, loads_of, measure
-from balancer.scenarios.catalogue import SCENARIOS, scenario_named, size_named
+from balancer.scenarios.catalogue import SCENARIOS, is_scenario, scenario_named, size_named
 from balancer.scenarios.contract import Stage
 from balancer.simulator import Timing
 from balancer.snapshot import EVERY
@@ -146,10 +146,6 @@ def case_from(
         known = choices(source.lower(), SCENARIOS)
         raise InputError(f"{quoted(source)} is neither a file nor a scenario; {known}")
     return trace_case(Path(source), setup, step=step, gap=gap, every=every, columns=columns)
-
-
-def is_scenario(source: str) -> bool:
-    return source.lower() in SCENARIOS
 
 
 def _scaled(world: World, proportions: Sequence[int], loads: Iterable[Load]) -> Setup:

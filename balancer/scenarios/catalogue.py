@@ -47,6 +47,10 @@ SIZES = {
 }
 
 
+def is_scenario(source: str) -> bool:
+    return source.lower() in SCENARIOS
+
+
 def scenario_named(name: str) -> "Scenario":
     if (path := SCENARIOS.get(name.lower())) is None:
         raise InputError(f"unknown scenario {name!r}; choose from {', '.join(SCENARIOS)}")

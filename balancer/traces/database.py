@@ -19,6 +19,8 @@ def database(folder: str) -> duckdb.DuckDBPyConnection:
         }
     )
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    # This one would work out the slow reading of every cell, even where the quick one succeeds.
+    db.execute("SET disabled_optimizers = 'common_subexpressions'")
     db.execute("SET allowed_directories = ?", [[folder]])
     db.execute("SET enable_external_access = false")
     return db

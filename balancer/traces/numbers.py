@@ -11,14 +11,14 @@ _GROUPED = {
     ",": r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?",
     ".": r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?",
 }
-_SPACED = rf"[-+]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d*)?"
+_SPACED = rf"[-+]?\d{{1,3}}({_SPACES}\d{{3}})+"
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 
 
 def plain(text: str) -> str | None:
     """A number's text without padding or spaces between its digits; None if it is no number."""
     text = text.strip().replace("−", "-")
-    text = re.sub(_SPACES, "", text) if re.fullmatch(_SPACED, text) else text
+    text = re.sub(_SPACES, "", text) if re.match(_SPACED, text) else text
     return text if _NUMERIC.fullmatch(text) else None
 
 
@@ -26,18 +26,14 @@ def number_reader(positions: set[str], times: set[str], separator: str) -> Calla
     """From a sample of cells, a function from a text column to the SQL for its value."""
     decimal, sure = _decimal_mark(_numbers(positions), _numbers(times), separator)
     group = "," if decimal == "." else "."
-    spaced = _SPACED.replace("'", "''")
+    grouped = rf"{_SPACED}(\{decimal}\d*)?" + (f"|{_GROUPED[group]}" if sure else "")
 
     def sql(column: str) -> str:
         text = f"replace(trim({column}, ' \t\u00a0'), '−', '-')"
-        bare = f"regexp_replace({text}, '[^-+0-9{decimal}]', '', 'g')"
-        grouped = f"{spaced}|{_GROUPED[group]}" if sure else spaced
-        careful = (
-            f"try_cast(replace(CASE WHEN regexp_full_match({text}, '{grouped}') AND NOT "
-            f"regexp_matches({text}, '{_SPACES.replace(chr(39), 2 * chr(39))}.*[{group}]') "
-            f"THEN {bare} WHEN NOT contains({column}, '{group}') THEN {text} END, ',', '.') "
-            "AS DOUBLE)"
-        )
+        careful = f"""try_cast(replace(CASE
+            WHEN regexp_full_match({text}, $${grouped}$$)
+                THEN regexp_replace({text}, '[^-+0-9{decimal}]', '', 'g')
+            WHEN NOT contains({column}, '{group}') THEN {text} END, ',', '.') AS DOUBLE)"""
         if decimal == ".":
             return f"coalesce(try_cast({column} AS DOUBLE), {careful})"
         quick = f"CASE WHEN NOT contains({column}, '.') THEN replace({column}, ',', '.') END"

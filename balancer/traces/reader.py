@@ -96,7 +96,7 @@ def _name(kind: str) -> str:
         return "id::VARCHAR"
     text = "trim(id::VARCHAR)"
     return (
-        f"CASE WHEN {text} LIKE '%.0' OR {text} LIKE '%,0' "
+        "CASE WHEN contains(id::VARCHAR, '.0') OR contains(id::VARCHAR, ',0') "
         f"THEN regexp_replace({text}, '^(-?[0-9]+)[.,]0$', '\\1') ELSE {text} END"
     )
 

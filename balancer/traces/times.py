@@ -16,6 +16,17 @@ _SPELT = (
     r"^\s*(?:(.*?)[\sT_,]+)??(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?"
     r"[\s\x{202f}]*(?:([AP])\.?M\.?)?\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?\s*$"
 )
+_FROM_PARTS = """coalesce(
+    getvariable('midnights')[part.day]
+    + 3600 * CASE part.half
+        WHEN '' THEN try_cast(part.hours AS DOUBLE)
+        ELSE try_cast(part.hours AS DOUBLE) % 12 + if(part.half = 'P', 12, 0) END
+    + 60 * try_cast(part.minutes AS DOUBLE)
+    + ('0' || replace(part.seconds, ',', '.'))::DOUBLE
+    - if(part.sign = '-', -60, 60)
+        * (60 * ('0' || part.zone_hours)::INT + ('0' || part.zone_minutes)::INT),
+    getvariable('midnights')[nullif(upper(trim(time)), '')])"""
+"""The seconds in a time that `_SPELT` took apart, or else in a day with no clock time."""
 _DAY_FORMATS = [
     *("%Y %m %d", "%Y%m%d", "%Y %b %d"),
     *(
@@ -74,26 +85,11 @@ def date_reader(db: DuckDBPyConnection, sample: set[str]) -> str:
     midnights = _midnights([day for (day,) in db.sql(days).fetchall() if day])
     if not midnights and not any(re.match(r"\s*\d+:", cell) for cell in sample):
         return "NULL::DOUBLE"
-    db.execute("SET VARIABLE midnights = map(?::VARCHAR[], ?::DOUBLE[])", _keys_values(midnights))
-
-    def part(name: str) -> str:
-        return f"try_cast(replace({parts}.{name}, ',', '.') AS DOUBLE)"
-
-    hours = (
-        f"CASE {parts}.half WHEN 'A' THEN {part('hours')} % 12 "
-        f"WHEN 'P' THEN {part('hours')} % 12 + 12 ELSE {part('hours')} END"
-    )
-    zone = f"coalesce({part('zone_hours')} * 3600 + coalesce({part('zone_minutes')}, 0) * 60, 0)"
-    return (
-        f"coalesce(getvariable('midnights')[{parts}.day] + {hours} * 3600 + {part('minutes')} * 60 "
-        f"+ coalesce({part('seconds')}, 0) - if({parts}.sign = '-', -1, 1) * {zone}, "
-        "getvariable('midnights')[nullif(upper(trim(time)), '')])"
-    )
-
-
-def _keys_values(midnights: dict[str, float]) -> list[list[str] | list[float]]:
-    """Clock times with no day count from 0, but only in a table where none has a day."""
-    return [list(midnights) or [""], list(midnights.values()) or [0.0]]
+    # Clock times with no day count from 0, but only in a table where none has a day.
+    midnights = midnights or {"": 0.0}
+    lists = [list(midnights), list(midnights.values())]
+    db.execute("SET VARIABLE midnights = map(?::VARCHAR[], ?::DOUBLE[])", lists)
+    return f"list_transform([{parts}], lambda part: {_FROM_PARTS})[1]"
 
 
 def _midnights(days: list[str]) -> dict[str, float]:

@@ -3,15 +3,18 @@
 Each is named as the argument of `balancer.cases.case_from` that it sets, but for `world`.
 """
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from balancer.scenarios.catalogue import SIZES
+from balancer.errors import InputError
+from balancer.scenarios.catalogue import SIZES, is_scenario
 
 if TYPE_CHECKING:
     from balancer.cases import Case
+    from balancer.comparison.results import Facts
 
 world_option = click.option(
     "--world",
@@ -42,15 +45,37 @@ columns_option = click.option(
     help="A trace's columns: time=ts,id=player,x=px,y=pz for other headers, or time,id,_,x,y "
     "for none. Add unit=ms or unit=1/30 if times are not seconds.",
 )
+
+
+def _checked_cost(_: click.Context, __: click.Parameter, cost: float) -> float:
+    if not 0 <= cost <= 1000:
+        raise click.BadParameter("it must be from 0 to 1000")
+    return cost
+
+
 handoff_cost_option = click.option(
     "--handoff-cost",
-    type=click.FloatRange(0, 1000),
+    callback=_checked_cost,
     default=0.1,
     help="The waste of one handoff per avatar-minute.",
 )
 
 
-def tell_about(case: "Case") -> None:
+def refuse_idle(sources: Sequence[str], settings: Mapping[str, object]) -> None:
+    """Refuse an option that none of the traces and scenarios would use."""
+    scenarios = [is_scenario(source) for source in sources]
+    if all(scenarios):
+        kind, idle = "traces", ["gap", "columns"]
+    elif not any(scenarios) and all(Path(source).exists() for source in sources):
+        kind, idle = "scenarios", ["size", "avatars", "seconds"]
+    else:
+        return
+    for name in idle:
+        if settings.get(name) is not None:
+            raise InputError(f"--{name} is only for {kind}, not for {', '.join(sources)}")
+
+
+def tell_about(case: "Case | Facts") -> None:
     """Print a case's notes and fitted world to standard error, which stays a valid world file."""
     from balancer.world_file import setup_toml
 

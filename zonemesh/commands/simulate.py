@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
@@ -66,7 +65,8 @@ def command(
     from balancer.planning import BadProposalError
     from balancer.simulator import Simulation, planner_for
 
-    _refuse_mistakes(source, world, plans, handoff_cost, settings)
+    options.refuse_idle([source], settings)
+    _refuse_overwriting(plans, Path(source), world)
     # Whatever a user's strategy prints must not spoil the figures.
     with redirect_stdout(sys.stderr):
         planner = planner_for(strategy_from(strategy), settings["seed"])
@@ -87,21 +87,8 @@ def command(
         click.echo(_table(figures, handoff_cost))
 
 
-def _refuse_mistakes(
-    source: str, world: Path | None, plans: Path | None, cost: float, settings: dict[str, Any]
-) -> None:
-    from balancer.cases import is_scenario
-
-    if is_scenario(source):
-        kind, idle = "traces", ["gap", "columns"]
-    else:
-        kind, idle = "scenarios", ["size", "avatars", "seconds"] if Path(source).exists() else []
-    for name in idle:
-        if settings[name] is not None:
-            raise InputError(f"--{name} is only for {kind}, and {source} is not one")
-    if math.isnan(cost):
-        raise InputError("--handoff-cost must be a number")
-    for given in (Path(source), world):
+def _refuse_overwriting(plans: Path | None, *inputs: Path | None) -> None:
+    for given in inputs:
         if plans and given and plans.is_file() and given.exists() and plans.samefile(given):
             raise InputError(f"--plans would overwrite {given}")
 
