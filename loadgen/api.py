@@ -71,8 +71,8 @@ class Api:
         told, ground = self.get("world"), None
         if tiles := told["ground"]:
             bits = np.frombuffer(base64.b64decode(tiles["bits"]), np.uint8)
-            ground = np.unpackbits(bits, count=tiles["height"] * tiles["width"]).astype(bool)
-            ground = ground.reshape(tiles["height"], tiles["width"])
+            height, width = tiles["height"], tiles["width"]
+            ground = np.unpackbits(bits, count=height * width).reshape(height, width).astype(bool)
         grid = told["columns"], told["rows"], told["cell_size"], told["view_radius"]
         world = World(*grid, tuple(told["origin"]), ground)
         return Layout(Setup(world, tuple(told["capacities"])), told["gateways"])

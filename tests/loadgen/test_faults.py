@@ -200,6 +200,7 @@ async def test_when_redis_comes_back_empty_nobody_is_lost_or_doubled(cluster, ap
         cluster["redis"].kill()
         shutil.rmtree(cluster.data / "redis" / "appendonlydir")
         await restart(cluster, "redis")
+        await crowd.catch_up()
         crowd.calm = False
         await crowd.catch_up()
         assert api.get("status")["epoch"] > epoch
