@@ -123,5 +123,7 @@ class Links:
                     self._on_message(message)
                 except Exception:
                     log.exception("a message from a cell server was dropped")
+                # uvloop reads the clock once a turn, and would oversleep by as long as that took.
+                await asyncio.sleep(0)
         finally:
             writing.cancel()

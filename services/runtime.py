@@ -5,9 +5,11 @@ import fcntl
 import gc
 import logging
 import math
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from prometheus_client import Gauge
@@ -72,11 +74,18 @@ class Store:
 
 
 @contextmanager
-def warming_up() -> Iterator[None]:
-    """Around the first calls of the kernels: one process compiles, and the rest use its cache."""
-    with open(__file__) as lock:  # noqa: PTH123
-        fcntl.flock(lock, fcntl.LOCK_EX)
+def warming_up(kernels: str) -> Iterator[None]:
+    """Around the first calls of the kernels in a folder. The first process compiles them, and those
+    that start beside it wait, and then read its cache together."""
+    lock = os.open(Path(__file__).parent / kernels, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            fcntl.flock(lock, fcntl.LOCK_SH)
         yield
+    finally:
+        os.close(lock)
     # A full collection would walk all of Numba's objects, and make a tick late.
     gc.freeze()
 

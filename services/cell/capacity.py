@@ -46,7 +46,7 @@ async def measure_capacity(
 ) -> Trial:
     """The trial whose crowd took about `share` of a core. Its frames really go over gRPC."""
     limits, settings = Limits(view_limit, math.inf), Settings(secrets.token_hex())
-    with warming_up():
+    with warming_up("cell"):
         warm_up(game(World()), limits)
     streams = Streams("", lambda *_: None, lambda _: None)
     add = partial(add_MeshServicer_to_server, streams)

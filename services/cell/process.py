@@ -12,13 +12,13 @@ from functools import partial
 from balancer.arrays import Floats, Keys
 from balancer.load import Load
 from services import rpc
-from services.cell.characters import character_claims
 from services.cell.rehearsal import warm_up
 from services.cell.server import CellServer, Limits
 from services.cell.streams import Streams
 from services.control.client import BalancerClient, Member, fetch_world
 from services.control.messages import Plan
 from services.game.contract import Game
+from services.game.creation import character_claims
 from services.game.layout import Layout
 from services.links import Links
 from services.metrics import CellMetrics
@@ -116,7 +116,7 @@ class CellProcess(Member):
         )
         self._game = game = options.game(await fetch_world(settings))
         await self._store.check_game(self._layout.stored)
-        with warming_up():
+        with warming_up("cell"):
             warm_up(game, options.limits)
         registration = pb.Registration(
             id=options.id,

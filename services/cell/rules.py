@@ -64,10 +64,13 @@ class Rules:
         rows = table.find(mail["receiver"])[0]
         while len(unread := np.flatnonzero(mail["stamp"] > table.records["cursor"][rows])):
             now = unread[np.unique(rows[unread], return_index=True)[1]]
-            states = taken(table.states, rows[now])
-            self._game.receive(states, mail["gift"][now])
-            put(table.states, rows[now], states)
+            self._receive_each(rows[now], mail["gift"][now])
             table.records["cursor"][rows[now]] = mail["stamp"][now]
+
+    def _receive_each(self, rows: Keys, gifts: Rows) -> None:
+        self._run(
+            rows, np.ones(len(rows), bool), lambda states, _: self._game.receive(states, gifts)
+        )
 
     def _apply_each(self, rows: Keys, inputs: Rows) -> None:
         """An input that breaks the game is skipped: replayed, it would end server after server."""

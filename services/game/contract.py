@@ -74,7 +74,7 @@ class Game(ABC):
 
     @abstractmethod
     def spawn(self, wishes: Floats) -> Rows:
-        """The states of new avatars. A wish is where a player asks to start, or NaN."""
+        """The states of new avatars. A wish is a place in the world to start at, or NaN."""
 
     def characters(self) -> Rows:
         """The first states of the avatars that no player drives. Their ids are 1, 2, 3, …"""

@@ -64,7 +64,7 @@ class Writer:
         try:
             return starts + self._sent(descriptors, addresses, stops - starts)
         except OSError:
-            # A ring that failed may still hold requests, which must never run. This tick is skipped.
+            # A ring that failed may hold requests, which must never run. These frames are skipped.
             self._sent = _sent_one_by_one
             return stops
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from services.control.messages import Plan
 from services.game.contract import Game
+from services.game.creation import new_records
 from services.gateway.players import Player
-from services.mesh_rows import Rows, places
+from services.mesh_rows import Rows
 from services.player_protocol import TOKEN_SIZE
-from services.store.avatars import FIRST_PLAYER_ID, HEAD, Claimed, Claims, record_row
+from services.store.avatars import FIRST_PLAYER_ID, HEAD, Claimed, Claims
 from services.store.sweep import incarnations
 
 _AT_ONCE = 1000
@@ -20,7 +21,6 @@ class Logins:
 
     def __init__(self, game: Game, random_bytes: Callable[[int], bytes]) -> None:
         self._game, self._random_bytes = game, random_bytes
-        self._record = record_row(game.state)
         self._waiting: dict[Player, None] = {}
         self._later: dict[Player, None] = {}
         self._out: list[tuple[Player, int]] | None = None
@@ -56,16 +56,9 @@ class Logins:
         heads = np.zeros(len(known), HEAD)
         heads["id"] = [player.avatar for player in known]
         heads["version"] = [player.absent_at[0] for player in known]
-        heads["cell"] = [player.absent_at[1] for player in known]
-        records = np.zeros(len(new), self._record)
-        if new:
-            records["id"] = [player.avatar for player in new]
-            records["key"] = np.array([player.key for player in new], np.uint64)
-            records["state"] = self._game.spawn(np.array([player.wish for player in new]))
-            records["cell"] = self._game.world.cell_of(places(records["state"]))
-        for claims in (heads, records):
-            claims["owner"] = incarnations(plan)[plan.owners[claims["cell"]]]
-        return Claims(plan.generation, heads, records)
+        cells = [player.absent_at[1] for player in known]
+        heads["owner"] = incarnations(plan)[plan.owners[cells]]
+        return Claims(plan.generation, heads, self._records_of(new, plan))
 
     def answered(self, claimed: Claimed | None) -> Iterator[tuple[Player, np.void, int, int]]:
         """For each player still here: its head, a new session, and the version seen when asking."""
@@ -77,3 +70,13 @@ class Logins:
                 self.look_up(player, at_once=False)
             else:
                 yield player, claimed.heads[index], claimed.first_session + index, version
+
+    def _records_of(self, new: list[Player], plan: Plan) -> Rows:
+        if not new:
+            return np.zeros(0, HEAD)
+        world, wishes = self._game.world, np.array([player.wish for player in new])
+        wishes = wishes.clip(world.origin, np.add(world.origin, world.size))
+        records = new_records(self._game, plan, self._game.spawn(wishes))
+        records["id"] = [player.avatar for player in new]
+        records["key"] = np.array([player.key for player in new], np.uint64)
+        return records

@@ -85,8 +85,8 @@ class GatewayProcess(Member):
         limit = _players_that_fit(options.max_players)
         self._gateway = gateway = Gateway(game, limit)
         self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
-        with warming_up():
-            game.spawn(np.array([[np.nan, np.nan], [np.inf, np.inf]]))
+        with warming_up("gateway"):
+            game.spawn(np.array([(np.nan, np.nan), np.add(game.world.origin, game.world.size)]))
             self._sockets.warm_up()
 
         own_address = settings.advertised(listening.getsockname()[1])
