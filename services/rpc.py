@@ -27,10 +27,6 @@ _CHANNEL_OPTIONS = [
     # Despite its name, this is the time allowed for one attempt to connect.
     ("grpc.min_reconnect_backoff_ms", 2000),
     ("grpc.dns_min_time_between_resolutions_ms", 500),
-    # A frozen or cut-off peer closes nothing; only unanswered pings show it.
-    ("grpc.keepalive_time_ms", 1000),
-    ("grpc.keepalive_timeout_ms", 2000),
-    ("grpc.http2.ping_timeout_ms", 2000),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.use_local_subchannel_pool", 1),
@@ -49,12 +45,25 @@ def metadata(settings: Settings) -> tuple[tuple[str, str], ...]:
     return (("authorization", bearer(settings.secret)),)
 
 
-def channel(settings: Settings, target: str, library: Any = grpc.aio) -> grpc.aio.Channel:
-    """A channel to host:port. With `grpc` itself as the library, a blocking one."""
+def channel(
+    settings: Settings, target: str, library: Any = grpc.aio, *, patient: bool = False
+) -> grpc.aio.Channel:
+    """A channel to host:port. With `grpc` itself as the library, a blocking one.
+
+    A frozen or cut-off peer closes nothing; only unanswered pings show it. That takes under 2
+    seconds, or 3 on a `patient` channel, for which no player waits.
+    """
+    interval, timeout = (1000, 2000) if patient else (500, 1100)
+    options = [
+        *_CHANNEL_OPTIONS,
+        ("grpc.keepalive_time_ms", interval),
+        ("grpc.keepalive_timeout_ms", timeout),
+        ("grpc.http2.ping_timeout_ms", timeout),
+    ]
     if settings.tls is None:
-        return library.insecure_channel(target, _CHANNEL_OPTIONS)
+        return library.insecure_channel(target, options)
     trusted = grpc.ssl_channel_credentials(settings.tls.ca.read_bytes())
-    return library.secure_channel(target, trusted, _CHANNEL_OPTIONS)
+    return library.secure_channel(target, trusted, options)
 
 
 async def serve(

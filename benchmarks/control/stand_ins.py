@@ -55,7 +55,7 @@ def run(settings: Settings, capacities: tuple[float, ...], scripts: list[Script]
 
 async def _serve(settings: Settings, name: str, capacity: float, script: Script) -> None:
     (loads, positions), epoch, turn = script, 0, asyncio.Lock()
-    channel = rpc.channel(settings, settings.balancers[0])
+    channel = rpc.channel(settings, settings.balancers[0], patient=True)
     attend = channel.stream_stream("/zonemesh.v1.Balancer/Attend", None, pb.Notice.FromString)
     call = attend(metadata=rpc.metadata(settings), wait_for_ready=True)
 

@@ -16,7 +16,7 @@ const definition = loader.loadSync(proto, { longs: Number, defaults: true, oneof
 const { Balancer } = grpc.loadPackageDefinition(definition).zonemesh.v1;
 
 const CHANNEL = {
-  "grpc.keepalive_time_ms": 1000, // Only unanswered pings show that a leader has frozen.
+  "grpc.keepalive_time_ms": 1000, // Unanswered pings show soonest that a leader has frozen.
   "grpc.keepalive_timeout_ms": 2000,
   "grpc.use_local_subchannel_pool": 1, // A new channel then connects with no back-off.
   "grpc.enable_http_proxy": 0,
@@ -35,9 +35,15 @@ function attend(address = balancers[attempts++ % balancers.length]) {
   let leader;
   stream = client.attend(metadata);
   stream.write({ registration: { id, capacity, incarnation, epoch: plan?.epoch } });
-  stream.on("data", (notice) => (notice.leader ? (leader = notice.leader) : take(notice)));
+  const quiet = setTimeout(() => stream.cancel(), 5000);
+  stream.on("data", (notice) => {
+    quiet.refresh();
+    leader = notice.leader;
+    take(notice);
+  });
   stream.on("error", ({ code, details }) => FATAL.includes(code) && exit(1, details));
   stream.on("status", () => {
+    clearTimeout(quiet);
     stream = undefined;
     client.close();
     setTimeout(() => attend(leader), 100);

@@ -27,14 +27,14 @@ class Line:
         self.has_answered.set()
         self._welcome: pb.Notice | None = welcome
         self._plan: pb.Notice | None = None
-        self._notices: deque[pb.Notice] = deque(maxlen=8)
+        self._notices: deque[pb.Notice] = deque()
         self._waiting = asyncio.Event()
         self._closed = False
 
     def send(self, notice: pb.Notice) -> None:
         if notice.HasField("plan"):
             self._plan = notice
-        else:
+        elif notice not in self._notices:
             self._notices.append(notice)
         self._waiting.set()
 
@@ -70,6 +70,7 @@ class Audience:
         self._lines: dict[Seat, Line] = {}
         self._gathering: asyncio.Task[bytes] | None = None
         self._gathered = 0.0
+        self._beats = 0
         self.publish(plan)
 
     def join(self, seat: Seat, world: pb.World) -> Line:
@@ -99,6 +100,12 @@ class Audience:
             line.send(notice)
             if notice.fenced:
                 self.leave(line)
+
+    def reassure(self) -> None:
+        """Called once a second. Each member hears every other time that its leader still leads."""
+        self._beats += 1
+        for line in list(self._lines.values())[self._beats % 2 :: 2]:
+            line.send(pb.Notice())
 
     def dismiss(self) -> None:
         for line in self._lines.values():

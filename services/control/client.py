@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NoReturn
 
 import grpc
@@ -18,6 +19,7 @@ from balancer.world import World
 from services import rpc
 from services.control.messages import Plan, world_message, world_of
 from services.control.shares import load_message
+from services.duties import until_one_ends
 from services.settings import Settings
 from services.stubs import balancer_pb2 as pb
 from services.stubs.balancer_pb2_grpc import BalancerStub
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 _BEAT = 0.5
 _RETRY = 0.1
 _CONNECT_TIMEOUT = 1.0
+_LONGEST_QUIET = 5
+"""Seconds awake with no notice. A balancer whose event loop hangs still answers pings."""
 _LONGEST_STALL = 10.0
 """An event loop that stands still for longer is hung, not slow, and is left to be fenced."""
 _FATAL = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.INVALID_ARGUMENT)
@@ -68,7 +72,7 @@ class Member:
 async def fetch_world(settings: Settings) -> World:
     """The world, from whichever balancer answers first. Waits for as long as it takes."""
     for attempt, target in enumerate(itertools.cycle(settings.balancers)):
-        async with rpc.channel(settings, target) as channel:
+        async with rpc.channel(settings, target, patient=True) as channel:
             try:
                 message = await BalancerStub(channel).GetWorld(
                     pb.WorldRequest(), metadata=rpc.metadata(settings), timeout=3
@@ -93,6 +97,8 @@ class BalancerClient:
         self._registration, self._member = registration, member
         self._leaving = self._positions_wanted = False
         self._leader: str | None = None
+        self._redirected: str | None = None
+        self._quiet_seconds = 0
         self._due = asyncio.Event()
         self._last_sent = time.monotonic()
 
@@ -125,27 +131,26 @@ class BalancerClient:
 
     async def _attend(self, target: str) -> str | None:
         """One stream, to its end. Gives the leader's address if this balancer is a standby."""
-        async with rpc.channel(self._settings, target) as channel:
+        async with rpc.channel(self._settings, target, patient=True) as channel:
             try:
-                await asyncio.wait_for(_connected_or_failed(channel), _CONNECT_TIMEOUT)
-                call = BalancerStub(channel).Attend(metadata=rpc.metadata(self._settings))
-                async with asyncio.TaskGroup() as tasks:
-                    speaking = tasks.create_task(self._speak(call))
-                    leader = await self._listen(call, target)
-                    speaking.cancel()
-                    return leader
+                async with asyncio.timeout(_CONNECT_TIMEOUT):
+                    await _connected_or_failed(channel)
             except TimeoutError:
                 return None
-            except ExceptionGroup as group:
-                raise group.exceptions[0] from None
+            call = BalancerStub(channel).Attend(metadata=rpc.metadata(self._settings))
+            self._redirected, self._quiet_seconds = None, 0
+            try:
+                await until_one_ends(
+                    partial(self._speak, call), partial(self._listen, call, target)
+                )
             finally:
                 self._leader = None
+            return self._redirected
 
-    async def _listen(self, call: Any, target: str) -> str | None:
+    async def _listen(self, call: Any, target: str) -> None:
         try:
             while (notice := await call.read()) is not grpc.aio.EOF:
-                if notice.leader:
-                    return notice.leader
+                self._quiet_seconds = 0
                 self._take(notice, target)
         except grpc.aio.AioRpcError as error:
             _raise_if_fatal(error, target)
@@ -153,7 +158,6 @@ class BalancerClient:
                 log.warning("not attending the balancer at %s: %s", target, error.details())
             if error.code() == grpc.StatusCode.ALREADY_EXISTS:
                 await asyncio.sleep(1)
-        return None
 
     def _take(self, notice: pb.Notice, target: str) -> None:
         match notice.WhichOneof("kind"):
@@ -167,6 +171,8 @@ class BalancerClient:
                 if not old or new.epoch > old.epoch or new.generation != old.generation:
                     self.plan = Plan.of(new)
                     self._member.follow(self.plan)
+            case "leader":
+                self._redirected = notice.leader
             case "positions_request":
                 self._positions_wanted = True
                 self.report_now()
@@ -184,7 +190,7 @@ class BalancerClient:
         loop, second = asyncio.get_running_loop(), int(time.time())
         try:
             await call.write(pb.Report(registration=self._registration))
-            while True:
+            while self._quiet_seconds < _LONGEST_QUIET:
                 # A little past the beat, as a timer may fire a millisecond early.
                 timer = loop.call_later(_BEAT - time.time() % _BEAT + 0.005, self._due.set)
                 await self._due.wait()
@@ -192,6 +198,7 @@ class BalancerClient:
                 self._due.clear()
                 self._last_sent = time.monotonic()
                 before, second = second, int(time.time())
+                self._quiet_seconds += second != before
                 await call.write(pb.Report(status=self._status(with_load=second != before)))
                 if self._positions_wanted:
                     self._positions_wanted = False
@@ -199,7 +206,7 @@ class BalancerClient:
                     positions = pb.Positions(ids=ids.tolist(), xy=xy.ravel().tolist())
                     await call.write(pb.Report(positions=positions))
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            return  # The stream is over, and the listener learns why.
+            await asyncio.Event().wait()  # The stream is over; the listener learns why, and ends.
 
     def _status(self, with_load: bool) -> pb.Status:
         measured = self._member.load() if with_load and self.plan else None
@@ -217,7 +224,7 @@ class BalancerClient:
         while not ended.wait(_BEAT):
             stalled, leader = time.monotonic() - self._last_sent, self._leader
             if leader and 1.5 * _BEAT < stalled < _LONGEST_STALL:
-                channel: Any = rpc.channel(self._settings, leader, grpc)
+                channel: Any = rpc.channel(self._settings, leader, grpc, patient=True)
                 with channel:
                     request = pb.PulseRequest(incarnation=self.incarnation)
                     try:

@@ -6,13 +6,14 @@ import logging
 import secrets
 import time
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from redis.exceptions import AuthenticationError
 
 from balancer.errors import InputError
 from services.control.ledger import check_world, open_ledger
 from services.control.term import Office, Term, UnavailableError
+from services.duties import until_one_ends
 from services.store.cluster import ClusterStore, DeposedError
 from services.store.connection import STORE_ERRORS
 
@@ -53,29 +54,27 @@ class Election:
     def is_leading(self) -> bool:
         return self.term is not None and not self.term.over
 
-    async def run(self) -> NoReturn:
-        self.office.metrics.set_leading(False)
-        presence = asyncio.create_task(self._be_present())
-        try:
-            while True:
-                try:
-                    await self._stand()
-                except DeposedError as error:
-                    log.warning("no longer leading: %s", error)
-                    continue
-                except STORE_ERRORS as error:
-                    if isinstance(error, AuthenticationError) and not self._has_read:
-                        raise InputError("Redis refuses the cluster's secret") from None
-                    self._note_redis(error)
-                await asyncio.sleep(_POLL)
-        finally:
-            presence.cancel()
+    async def run(self) -> None:
+        await until_one_ends(self._keep_standing, self._be_present)
 
     async def resign(self) -> None:
         """Let a standby take over without waiting for the lease to run out."""
         with suppress(*STORE_ERRORS, DeposedError):
             async with asyncio.timeout(1):
                 await self._store.release()
+
+    async def _keep_standing(self) -> None:
+        while True:
+            try:
+                await self._stand()
+            except DeposedError as error:
+                log.warning("no longer leading: %s", error)
+                continue
+            except STORE_ERRORS as error:
+                if isinstance(error, AuthenticationError) and not self._has_read:
+                    raise InputError("Redis refuses the cluster's secret") from None
+                self._note_redis(error)
+            await asyncio.sleep(_POLL)
 
     async def _stand(self) -> None:
         office = self.office

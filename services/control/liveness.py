@@ -21,7 +21,9 @@ _COLD_START = 5.0
 """For a stored server to start, after the last one that did, when the whole cluster starts."""
 _DEAF = 0.6
 """A pause this long, in the leader's own work or in all reports, is the leader's fault."""
-_CUT_OFF = 0.5
+_CUT_OFF = 0.3
+_RUNNING = 0.375
+"""A server heard this lately runs. One that merely stalls is judged by its silence alone."""
 _WITHOUT_REDIS = 3.0
 _CLEARED = 2.5
 """With no complaint, before an unreachable server is trusted again."""
@@ -106,8 +108,9 @@ class Liveness:
                 votes.update(dict.fromkeys(seat.unreachable, 1 if seat.incarnation else 2))
         redis_works = any(seat.generation and not seat.redis_down for seat in servers)
         for seat in servers:
-            if votes[seat.id] >= 2 or (seat.redis_down and redis_works):
-                seat.last_troubled = now
+            troubled = votes[seat.id] >= 2 or (seat.redis_down and redis_works)
+            seat.last_troubled = now if troubled else seat.last_troubled
+            if troubled and now - seat.heard < _RUNNING * self.timeout:
                 seat.troubled_since = now if seat.troubled_since is None else seat.troubled_since
             else:
                 seat.troubled_since = None

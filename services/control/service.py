@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Collection, Iterator
 from functools import partial
 
@@ -20,6 +21,7 @@ from services.control.leader import rehearse
 from services.control.servicer import Servicer
 from services.control.term import Office
 from services.control.worker import Worker
+from services.duties import until_one_ends
 from services.settings import Settings, address, listening_socket
 from services.store.cluster import ClusterStore
 from services.store.connection import connect
@@ -56,12 +58,11 @@ async def run_balancer(
     serving = asyncio.create_task(web_server.serve([web_socket]))
     log.info("the REST API is at %s, and gRPC at %s", own.rest, own.grpc)
 
-    standing = asyncio.create_task(_stand(election))
+    stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, standing.cancel)
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
-        with contextlib.suppress(asyncio.CancelledError):
-            await standing
+        await until_one_ends(partial(_stand, election), stopping.wait)
     finally:
         web_server.should_exit = True
         await asyncio.gather(election.resign(), office.worker.close(), desk.worker.close())
@@ -73,6 +74,8 @@ async def _stand(election: Election) -> None:
     await asyncio.to_thread(rehearse, election.office.world)
     # Else each full collection walks every library's objects, and requests wait for it.
     gc.freeze()
+    # Requests then wait less for the thread that adds reports up.
+    sys.setswitchinterval(0.001)
     await election.run()
 
 

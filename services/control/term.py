@@ -13,7 +13,6 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NoReturn
 
 import numpy as np
 
@@ -32,6 +31,7 @@ from services.control.overview import Overview
 from services.control.repertoire import Repertoire
 from services.control.shares import Share, total_load
 from services.control.worker import JobError, Worker
+from services.duties import until_one_ends
 from services.metrics import BalancerMetrics
 from services.store.cluster import DeposedError
 from services.store.connection import STORE_ERRORS
@@ -105,18 +105,15 @@ class Term:
         self._failure: Exception | None = None
         self._review_due, self._plan_due, self._sweep_due = (asyncio.Event() for _ in range(3))
 
-    async def run(self) -> NoReturn:
+    async def run(self) -> None:
         """Lead until the lease or Redis is lost, and raise that error."""
         try:
-            async with asyncio.TaskGroup() as tasks:
-                for duty in (self._renew, self._review, self._observe, self._plan, self._sweep):
-                    tasks.create_task(duty())
-        except ExceptionGroup as group:
-            raise self._failure or group.exceptions[0] from None
+            await until_one_ends(self._renew, self._review, self._observe, self._plan, self._sweep)
+        except UnavailableError as error:
+            raise self._failure or error from None
         finally:
             self.over = True
             self.audience.dismiss()
-        raise AssertionError("a duty ended")
 
     def review_soon(self) -> None:
         self._review_due.set()
@@ -185,6 +182,7 @@ class Term:
             await asyncio.sleep(_RENEWAL)
             async with asyncio.timeout(2 * _RENEWAL):
                 await self.ledger.store.renew()
+            self.audience.reassure()
 
     async def _review(self) -> None:
         while True:

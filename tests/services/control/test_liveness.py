@@ -109,6 +109,18 @@ def test_server_that_a_gateway_cannot_reach_gets_no_cells_until_it_can(rig):
     assert rig.seats["a"].active
 
 
+def test_server_that_stalls_for_less_than_the_timeout_survives_the_complaints(rig):
+    rig.speaking.remove("a")
+    rig.run(1)
+    rig.says["gateway"] = {"unreachable": ["a"]}
+    rig.run(0.75)
+    rig.speaking.add("a")
+    rig.run(0.5)
+    rig.says["gateway"] = {}
+    rig.run(5)
+    assert rig.live == {"a", "b", "c"}
+
+
 def test_member_that_reaches_nobody_gets_nobody_fenced(rig):
     rig.says["gateway"] = {"unreachable": ["a", "b", "c"]}
     rig.says["a"] = {"unreachable": ["b"]}
