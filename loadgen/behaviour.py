@@ -35,6 +35,8 @@ class Script:
     def __init__(self, scenario: Gathering, world: World, servers: int, seed: int = 0) -> None:
         self.crowd: Crowd = scenario.crowd(world, servers, seed)
         self.routes = Routes(world)
+        # Compile now, or the wait would count in the first bots' timings.
+        self.routes.route(world.origin, world.centres[-1])
         self.crowd_radius = 2 * SCATTER * world.cell_size
         self.seed = seed
 

@@ -1,6 +1,7 @@
 """Bots that follow one of the simulator's scenarios: locust -f loadgen/bots.py"""
 
 import math
+import random
 from typing import Any
 
 import gevent
@@ -72,5 +73,7 @@ class Bot(PlayerUser):
             self.walk_to(target, SPEED)
             # It wakes as it reaches a corner, so that it turns without standing there.
             arrival = math.dist(self.position, target) / SPEED if target != at else math.inf
-            gevent.sleep(max(0.0, min(began + self._interval - self.now, arrival + TICK)))
+            # Inputs must fall evenly between ticks, or their timings would all be alike.
+            due = began + self._interval + random.uniform(-TICK / 2, TICK / 2)
+            gevent.sleep(max(0.0, min(due - self.now, arrival + TICK)))
             self.look()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sys
 import tempfile
 from dataclasses import asdict
@@ -52,6 +53,9 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
     data = Path(tempfile.mkdtemp(prefix="zonemesh-chaos-"))
     click.echo(f"Starting {servers} cell servers and {bots} players in {data}.", err=True)
     sizes = {"count": faults, "bots": bots, "servers": servers, "seed": seed}
+    # Either signal ends the run with its report, even in a job that a shell has ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         uvloop.run(run_chaos(data, report, **sizes, only=only, on_result=tell))
     except KeyboardInterrupt:
