@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from balancer.arrays import Floats, Ints
 from balancer.bins import binned, sorted_by
 from balancer.pairs import CellPairs
-from balancer.world import World
+from balancer.world import Box, World
 
 SOON = 3.0
 LATER = 10.0
@@ -108,7 +108,7 @@ def measure(
         return Load(np.zeros(world.cells), np.zeros(world.cells), 0.0, CellPairs.empty(), flows)
     xy = np.ascontiguousarray(xy, np.float64)
     cells = world.cell_of(xy)
-    seen, *links = _sightings(xy, cells, own, float(world.view_radius), world.cells)
+    seen, *links = _sightings(xy, cells, own, float(world.view_radius), world.box, world.cells)
     sent = seen if view_limit is None else np.minimum(seen, view_limit)
     heads = np.bincount(cells[:own], minlength=world.cells).astype(np.float64)
     weights = heads + np.bincount(cells[:own], sent, world.cells)
@@ -193,37 +193,53 @@ def _total(tables: Sequence[CellPairs]) -> CellPairs:
 
 @njit(cache=True)
 def _sightings(
-    xy: Floats, cells: Ints, own: int, radius: float, cell_count: int
+    xy: Floats, cells: Ints, own: int, radius: float, box: Box, cell_count: int
 ) -> tuple[Floats, Ints, Ints, Floats]:
-    """How many others each own avatar sees, and half a link for each one seen in another cell."""
-    bins, order, starts, width = binned(xy, radius)
-    x, y, cell_at = xy[order, 0], xy[order, 1], cells[order]
-    by_cell, cell_starts = sorted_by(cells[:own], cell_count)
-    seen = np.zeros(own)
-    hits = np.empty(len(xy), np.int32)
-    tally, touched = np.zeros(cell_count, np.int64), np.empty(cell_count, np.int32)
+    """How many others each own avatar sees, and links, of which each own avatar holds half."""
+    # A stray far off the grid would otherwise stretch the bins until one held everybody.
+    inside = np.empty_like(xy)
+    for i in range(len(xy)):
+        inside[i, 0] = min(max(xy[i, 0], box[0] - radius), box[2] + radius)
+        inside[i, 1] = min(max(xy[i, 1], box[1] - radius), box[3] + radius)
+    bins, order, starts, width = binned(inside, radius)
+    x, y, cell_at, bin_at = xy[order, 0], xy[order, 1], cells[order], bins[order]
+    by_cell, cell_starts = sorted_by(cell_at, cell_count)
+    seen, hits = np.zeros(len(xy), np.int32), np.empty(len(xy), np.uint32)
+    tally, touched = np.zeros(cell_count, np.int64), np.empty(cell_count + 1, np.int32)
     found = []
     for cell in range(cell_count):
         others = 0
-        for i in by_cell[cell_starts[cell] : cell_starts[cell + 1]]:
+        for at in range(cell_starts[cell], cell_starts[cell + 1]):
+            # Each pair is met once, from the avatar that comes first in the order of bins.
+            i = by_cell[at]
+            here, above = bin_at[i], bin_at[i] + width
             in_view = abroad = 0
-            for row in (bins[i] - width, bins[i] + 0, bins[i] + width):
-                for j in range(np.uint32(starts[row - 1]), np.uint32(starts[row + 2])):
-                    near = (x[j] - xy[i, 0]) ** 2 + (y[j] - xy[i, 1]) ** 2 <= radius * radius
-                    hits[np.uint32(abroad)] = cell_at[j]
-                    abroad += near & (cell_at[j] != cell)
+            for low, high in (
+                (np.int32(i + 1), starts[here + 2]),
+                (starts[above - 1], starts[above + 2]),
+            ):
+                for j in range(np.uint32(low), np.uint32(high)):
+                    near = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2 <= radius * radius
+                    seen[j] += near
                     in_view += near
-            seen[i] = in_view - 1
-            for other in hits[:abroad]:
-                if tally[other] == 0:
-                    touched[others] = other
-                    others += 1
-                tally[other] += 1
+                    hits[np.uint32(abroad)] = j
+                    abroad += near & (cell_at[j] != cell)
+            seen[i] += in_view
+            for hit in range(abroad):
+                halves, other = (
+                    int(order[i] < own) + int(order[hits[hit]] < own),
+                    cell_at[hits[hit]],
+                )
+                touched[others] = other
+                others += (tally[other] == 0) & (halves > 0)
+                tally[other] += halves
         for other in touched[:others]:
             found.append((min(cell, other), max(cell, other), tally[other]))
             tally[other] = 0
     first, second = np.empty(len(found), np.int32), np.empty(len(found), np.int32)
-    halves = np.empty(len(found))
-    for k, (low, high, count) in enumerate(found):
-        first[k], second[k], halves[k] = low, high, count / 2
-    return seen, first, second, halves
+    links, seen_by = np.empty(len(found)), np.empty(len(xy))
+    for k, (low_cell, high_cell, count) in enumerate(found):
+        first[k], second[k], links[k] = low_cell, high_cell, count / 2
+    for at in range(len(xy)):
+        seen_by[order[at]] = seen[at]
+    return seen_by[:own], first, second, links

@@ -27,9 +27,9 @@ class CellPairs:
     @staticmethod
     def summed(first: Ints, second: Ints, values: Floats) -> "CellPairs":
         """A table from entries in any order, with repeats added up."""
-        keys, where = np.unique(_keys(first, second), return_inverse=True)
-        sums = np.bincount(where, values, len(keys)).astype(np.float64)
-        return CellPairs((keys >> 32).astype(np.int32), keys.astype(np.int32), sums)
+        keys = _keys(first, second)
+        order = keys.argsort()
+        return CellPairs(*_runs_summed(keys[order], np.asarray(values, np.float64)[order]))
 
     def mix(self, share: float, other: "CellPairs", other_share: float) -> "CellPairs":
         """share × this + other_share × other."""
@@ -61,6 +61,17 @@ class CellPairs:
 
 def _keys(first: Ints, second: Ints) -> Keys:
     return first.astype(np.int64) << 32 | second
+
+
+@njit(cache=True)
+def _runs_summed(keys: Keys, values: Floats) -> tuple[Ints, Ints, Floats]:
+    first, second = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    sums, count = np.zeros(len(keys)), 0
+    for i in range(len(keys)):
+        count += i == 0 or keys[i] != keys[i - 1]
+        first[count - 1], second[count - 1] = keys[i] >> 32, keys[i] & 0xFFFFFFFF
+        sums[count - 1] += values[i]
+    return first[:count].copy(), second[:count].copy(), sums[:count].copy()
 
 
 @njit(cache=True)

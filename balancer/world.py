@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from balancer.arrays import Bools, Floats, Ints
 from balancer.groups import group_labels
 
 EAST, NORTH, WEST, SOUTH = range(4)
+
+Box = tuple[float, float, float, float]
+"""The least x and y, then the greatest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,11 @@ class World:
     @property
     def size(self) -> tuple[float, float]:
         return self.columns * self.cell_size, self.rows * self.cell_size
+
+    @cached_property
+    def box(self) -> Box:
+        left, bottom = map(float, self.origin)
+        return left, bottom, left + self.size[0], bottom + self.size[1]
 
     @cached_property
     def centres(self) -> Floats:
@@ -64,9 +73,8 @@ class World:
 
     def cell_of(self, xy: Floats) -> Ints:
         """The cell of each position. Off the grid or in a closed cell, the nearest open one."""
-        column = np.clip((xy[:, 0] - self.origin[0]) / self.cell_size, 0, self.columns - 1)
-        row = np.clip((xy[:, 1] - self.origin[1]) / self.cell_size, 0, self.rows - 1)
-        cells = row.astype(np.int32) * self.columns + column.astype(np.int32)
+        xy = np.ascontiguousarray(xy, np.float64)
+        cells = _cells_at(xy, self.box, float(self.cell_size), self.columns, self.rows)
         return cells if self.ground is None else self._nearest_open[cells]
 
     @cached_property
@@ -87,6 +95,18 @@ class Setup:
 
 
 DEFAULT_SETUP = Setup(World(), tuple(400.0 * n for n in range(1, 9)))
+
+
+@njit(cache=True)
+def _cells_at(xy: Floats, box: Box, size: float, columns: int, rows: int) -> Ints:
+    cells = np.empty(len(xy), np.int32)
+    for i in range(len(xy)):
+        column, row = (xy[i, 0] - box[0]) / size, (xy[i, 1] - box[1]) / size
+        # Written so that even NaN lands on the grid.
+        column = min(column, columns - 1.0) if column > 0 else 0.0
+        row = min(row, rows - 1.0) if row > 0 else 0.0
+        cells[i] = int(row) * columns + int(column)
+    return cells
 
 
 def _spans(tiles: int, cells: int) -> tuple[Ints, Ints]:

@@ -23,6 +23,8 @@ _LATER_SPREAD = 1.7
 _LEAST_SPREAD = 0.025
 # A slight pull to the mean draws load across regions that are all far below the level.
 _EVENNESS = 0.03
+# The price of weight that a server lacks below its floor: more than that of moving it there.
+_IDLENESS = 1.5
 
 kernel = njit(cache=True, fastmath=True, error_model="numpy")
 
@@ -72,7 +74,7 @@ def strain(
         (1 - _LATER_SHARE) * _excess(soon - levels[SOON], spread)
         + _LATER_SHARE * _excess(later - levels[LATER], spread * _LATER_SPREAD)
         + _EVENNESS * (later - 1) ** 2 / scale
-        + max(floor - soon, 0.0)
+        + _IDLENESS * max(floor - soon, 0.0) / scale
     )
 
 

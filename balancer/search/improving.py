@@ -17,7 +17,7 @@ _GROUP_SWEEPS, _GROUP_TEMPERATURE, _MOST_BYSTANDERS = 16, 1.6, 3
 
 def usual_work(prices: Prices) -> float:
     """Work grows more slowly than the world, as much of a large one needs no change."""
-    return 9000 * (np.count_nonzero(prices.heat) * len(prices.scales)) ** 0.38
+    return 7800 * (np.count_nonzero(prices.heat) * len(prices.scales)) ** 0.4
 
 
 @kernel

@@ -4,12 +4,16 @@ import numpy as np
 
 from balancer.arrays import NOBODY, Floats, Ints
 from balancer.pairs import CellPairs
+from balancer.scores import peak
 from balancer.search.cost import Prices
 from balancer.snapshot import Snapshot
 from balancer.world import NORTH, World
 
 # A move is paid for once and helps for some time. This is that time in seconds.
 _PAYBACK = 11.5
+# An imbalance that has lasted will last. Past a usual excess of peak, each further step of it
+# lengthens that time by as much again, up to a limit.
+_USUAL_EXCESS, _EXCESS_STEP, _LONGEST_PAYBACK = 0.12, 0.1, 45.0
 # Links are cut for longer than the next plan, so their long-run mean counts on top.
 _SOON_LINKS, _LASTING_LINKS = 0.7, 0.5
 # Few avatars cross any one side, so counted flows are blended with what the head counts suggest.
@@ -21,8 +25,8 @@ _FIRST_CROSSINGS, _FIRST_UNREST = 0.1, 0.3
 _INNER_VARIANCE, _BORDER_VARIANCE = 0.04, 0.27
 # Roughly the price of all borders on empty ground: someone will come by.
 _BORDERS = 0.025
-# Every server is kept in use, which costs no measurable waste; a new one gets near its share.
-_FLOOR, _NEW_FLOOR = 0.5, 0.85
+# Every server is kept in use unless that is dear, and a new one gets near its share.
+_FLOOR, _NEW_FLOOR = 0.45, 0.9
 # Prices are small, and a table forgets small numbers, so tables hold them in these units.
 _TABLE_UNIT = 1e-12
 
@@ -53,7 +57,7 @@ def prices_of(snapshot: Snapshot) -> Prices:
 
     unrest = _FIRST_UNREST * latest.weights * weight_each if no_past else snapshot.unrest
     soon, later = (each / max(each.sum(), 1e-9) for each in (snapshot.soon.weights, snapshot.later))
-    moves = latest.heads * handoff / max(_PAYBACK, snapshot.every) + border / 10
+    moves = latest.heads * handoff / _payback(snapshot) + border / 10
     moves *= snapshot.owners != NOBODY
     cut_prices = sum(
         np.bincount(end, cuts[:, 0], world.cells) for end in (table.first, table.second)
@@ -72,6 +76,14 @@ def prices_of(snapshot: Snapshot) -> Prices:
         scales=snapshot.capacities.sum() / snapshot.capacities,
         floors=np.where(has_cells | ~has_cells.any(), _FLOOR, _NEW_FLOOR),
     )
+
+
+def _payback(snapshot: Snapshot) -> float:
+    weights, capacities = snapshot.latest.weights, snapshot.capacities
+    unavoidable = max(1.0, weights.max() / weights.sum() * capacities.sum() / capacities.max())
+    persistent = min(snapshot.peak, peak(snapshot.lasting.weights, snapshot.owners, capacities))
+    steps = max(0.0, persistent - unavoidable - _USUAL_EXCESS) / _EXCESS_STEP
+    return max(min(_PAYBACK * (1 + steps), _LONGEST_PAYBACK), snapshot.every)
 
 
 def _side_pairs(world: World) -> tuple[Ints, Ints]:
