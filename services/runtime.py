@@ -7,7 +7,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -88,16 +88,3 @@ def warming_up(kernels: str) -> Iterator[None]:
         os.close(lock)
     # A full collection would walk all of Numba's objects, and make a tick late.
     gc.freeze()
-
-
-async def until_one_ends(*duties: Callable[[], Coroutine[Any, Any, Any]]) -> None:
-    """Runs the duties together. The first to return or raise ends them all."""
-    tasks = [asyncio.create_task(duty()) for duty in duties]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        task.result()

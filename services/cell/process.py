@@ -17,6 +17,7 @@ from services.cell.server import CellServer, Limits
 from services.cell.streams import Streams
 from services.control.client import BalancerClient, Member, fetch_world
 from services.control.messages import Plan
+from services.duties import until_one_ends
 from services.game.contract import Game
 from services.game.creation import character_claims
 from services.game.layout import Layout
@@ -24,7 +25,7 @@ from services.links import Links
 from services.metrics import CellMetrics
 from services.player_protocol import TICK
 from services.probes import serve_probes
-from services.runtime import Store, ticks, until_one_ends, warming_up
+from services.runtime import Store, ticks, warming_up
 from services.settings import Settings, address
 from services.stubs import balancer_pb2 as pb
 from services.stubs.mesh_pb2 import GhostBatch, PlayerBatch

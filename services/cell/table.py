@@ -5,6 +5,7 @@ import numpy as np
 from balancer.arrays import Bools, Keys
 from services.game.layout import Layout
 from services.mesh_rows import Rows, joined, put, taken
+from services.store.avatars import NO_OWNER
 
 
 class Table:
@@ -38,7 +39,7 @@ class Table:
         new = np.zeros(len(records), self._row)
         put(new["record"], slice(None), records)
         put(new["saved"], slice(None), records)
-        new["unsettled"] = True
+        new["saved"]["owner"] = NO_OWNER  # The next checkpoint tells Redis that they were found.
         rows = joined([self.rows, new])
         self._use(taken(rows, np.argsort(rows["record"]["id"], kind="stable")))
 

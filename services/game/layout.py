@@ -2,9 +2,7 @@
 
 import importlib
 import inspect
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,11 +21,10 @@ _FRAME_HEAD = [
 
 
 def game_named(name: str) -> type[Game]:
-    """The class that `module:Class` names. The module may also lie in the current folder."""
+    """The class that `module:Class` names."""
     module, _, attribute = name.partition(":")
     if not (module and attribute):
         raise InputError(f"write a game as module:Class, not {name!r}")
-    sys.path.append(str(Path.cwd()))
     try:
         found = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:

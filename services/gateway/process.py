@@ -12,6 +12,7 @@ import numpy as np
 
 from services.control.client import BalancerClient, Member, fetch_world
 from services.control.messages import Plan
+from services.duties import until_one_ends
 from services.game.contract import Game
 from services.game.layout import Layout
 from services.gateway.gateway import Gateway
@@ -20,7 +21,7 @@ from services.links import Links
 from services.metrics import GatewayMetrics
 from services.player_protocol import Refusal
 from services.probes import serve_probes
-from services.runtime import Store, ticks, until_one_ends, warming_up
+from services.runtime import Store, ticks, warming_up
 from services.settings import Settings, address, listening_socket
 from services.stubs import balancer_pb2 as pb
 from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch

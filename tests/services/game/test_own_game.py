@@ -1,5 +1,6 @@
 import re
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -7,9 +8,35 @@ from pathlib import Path
 import pytest
 
 from balancer.errors import InputError
+from loadgen.session import Session
+from services.game.creation import character_claims
+from services.game.layout import game_named
+from tests.services.simulation.cluster import Cluster
+from tests.services.simulation.network import scratch_redis
 from tests.waiting import until
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "own_game"
+ROOT = Path(__file__).parents[3]
+EXAMPLE = ROOT / "examples" / "own_game"
+
+
+def test_the_guides_game_plays(tmp_path, monkeypatch):
+    guide = (ROOT / "docs" / "own-game.md").read_text()
+    (tmp_path / "rovers.py").write_text(re.search(r"```python\n(.*?)```", guide, re.S)[1])
+    monkeypatch.syspath_prepend(tmp_path)
+    with scratch_redis() as connection:
+        cluster = Cluster(connection, game=game_named("rovers:Rovers"))
+        cluster.store.call(character_claims(cluster.game, cluster.plan), lambda claimed: None)
+        [player] = cluster.join((18, 5), session=Session)
+        player.send(struct.pack("<f", 0))
+        cluster.run(30)
+    frame = player.session.frame
+    x, y, metres = struct.unpack_from("<fff", frame.body)
+    assert (y, frame.version, frame.durable) == (5, 2, 1)
+    assert x - 18 == metres > 10
+    others = list(struct.iter_unpack("<Ifff", frame.body[12:]))
+    assert len(others) == frame.in_view > 10
+    assert all(1 <= avatar <= 100 and heading > 0.4 for avatar, _, _, heading in others)
+    assert sum(len(cell.server.table) for cell in cluster.cells.values()) == 101
 
 
 def test_the_example_game_runs_from_its_own_folder(start_cluster, tmp_path, monkeypatch):
