@@ -63,7 +63,7 @@ def _keys(first: Ints, second: Ints) -> Keys:
     return first.astype(np.int64) << 32 | second
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _runs_summed(keys: Keys, values: Floats) -> tuple[Ints, Ints, Floats]:
     first, second = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     sums, count = np.zeros(len(keys)), 0
@@ -74,7 +74,7 @@ def _runs_summed(keys: Keys, values: Floats) -> tuple[Ints, Ints, Floats]:
     return first[:count].copy(), second[:count].copy(), sums[:count].copy()
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _merged(
     a1: Ints, a2: Ints, a: Floats, b1: Ints, b2: Ints, b: Floats
 ) -> tuple[Ints, Ints, Floats]:
