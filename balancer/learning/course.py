@@ -21,9 +21,9 @@ from balancer.world import Setup
 
 # How much each interval counts against the one before. Later plans soon correct the balance, but a
 # border tends to stay where it was put.
-_PEAK_DISCOUNT = 0.4
-_BORDER_DISCOUNT = 0.7
-_PEAK_INTERVALS = 4
+_PEAK_DISCOUNT = 0.6
+_BORDER_DISCOUNT = 0.8
+_PEAK_INTERVALS = 5
 # Softening the maximum a little also credits relief of the server that was nearly the busiest.
 _SOFTNESS = 0.02
 # CellPairs drops faint values, so prices are kept in millionths.

@@ -5,6 +5,7 @@ Ray reads some of these settings as it is imported, so import it only inside `ra
 
 import logging
 import os
+import secrets
 import sys
 import tempfile
 import warnings
@@ -56,6 +57,9 @@ def _start(folder: Path, processes: int) -> None:
 
     # Unless it finds this file at home, Ray asks the clouds' metadata services where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    # Ray would make this secret for its processes itself, and announce it on the terminal.
+    (folder / ".ray").mkdir()
+    (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     home = os.environ.get("HOME", str(Path.home()))
     os.environ["HOME"] = str(folder)
     try:

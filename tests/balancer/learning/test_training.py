@@ -1,0 +1,171 @@
+"""Real training on a real Ray. Ray must not be imported before `ray_session` has set it up."""
+
+import csv
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from balancer.errors import InputError
+from balancer.learning.environments import environment_of
+from balancer.learning.episodes import played
+from balancer.learning.ray_session import ray_session
+from balancer.learning.recipe import EVOLUTIONS, Material, Recipe
+from balancer.learning.run import Run, trainer_for
+from balancer.learning.trainer import first_layers
+from balancer.strategies.policy import Policy
+from balancer.strategies.policy_file import load_policy, policy_bytes, read_policy
+from balancer.strategies.ppo import Ppo
+from tests.programs import require
+from tests.waiting import until
+
+FEW_CASES = Material(cases=2)
+TRAIN = [sys.executable, "-m", "zonemesh", "train"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The address of a running Ray, and the environment that lets another process join it."""
+    with ray_session(None, 2):
+        import ray
+
+        folder = Path(ray._private.worker.global_worker.node.get_temp_dir_path())
+        token = {"RAY_AUTH_TOKEN_PATH": str(folder / ".ray" / "auth_token")}
+        yield ray.get_runtime_context().gcs_address, os.environ | token
+
+
+def trained(folder, recipe):
+    run = Run.new(folder, recipe)
+    list(run.training())
+    return run
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        Recipe("ppo", "ppo", 500, material=FEW_CASES),
+        Recipe("ppo-walker", "ppo", 500, observation="crop"),
+        Recipe("ppo-walker", "dqn", 1000),
+    ],
+    ids=lambda recipe: f"{recipe.strategy} by {recipe.algorithm}",
+)
+def test_the_served_policy_gives_rllibs_outputs(cluster, recipe):
+    import torch
+
+    environment = environment_of(recipe)
+    view = environment.view
+    with closing(trainer_for(recipe, view)) as trainer:
+        while trainer.iterate()["steps"] < recipe.steps:
+            pass
+        made = Policy(recipe.strategy, recipe.observation, view, trainer.members()[0])
+        served = read_policy(policy_bytes(made))
+        _, states = played(environment, served, seed=1, episodes=2)
+        module, batch = trainer.algorithm.get_module(), {"obs": torch.tensor(states)}
+        with torch.no_grad():
+            if recipe.algorithm == "dqn":
+                theirs = module.compute_q_values(batch)["qf_preds"].numpy()
+            else:
+                theirs = module.forward_inference(batch)["action_dist_inputs"].numpy()
+    allowed = states[:, : view.actions] > 0
+    assert served.scores(states)[allowed] == pytest.approx(theirs[allowed], abs=1e-4)
+    assert (theirs[~allowed] < -1e8).all() and (served.scores(states)[~allowed] == -np.inf).all()
+    assert (served.layers[0][0] != first_layers(recipe, view)[0][0]).any()
+
+
+def test_dqns_target_never_takes_a_masked_action(cluster):
+    import torch
+
+    recipe = Recipe("ppo-walker", "dqn")
+    view = environment_of(recipe).view
+    states = torch.rand(50, view.size)
+    only = torch.arange(50) % 4
+    states[:, :4] = torch.eye(4)[only]
+    with closing(trainer_for(recipe, view)) as trainer:
+        outputs = trainer.module.forward_train({"obs": torch.ones_like(states), "new_obs": states})
+    for name in ("qf_next_preds", "qf_target_next_preds"):
+        assert (outputs[name].argmax(dim=1) == only).all()
+
+
+@pytest.mark.parametrize("algorithm", EVOLUTIONS)
+def test_every_member_of_a_population_is_an_ordinary_policy(cluster, tmp_path, algorithm):
+    run = trained(tmp_path, Recipe("ppo", algorithm, 1, population=2, material=FEW_CASES))
+    one, two = (Ppo(policy=str(tmp_path / f"member-{rank}.json")).network for rank in (1, 2))
+    assert (one.layers[0][0] != two.layers[0][0]).any()
+    assert f"--algorithm {algorithm}" in one.training["command"]
+    assert 0 <= run.curve[-1]["diversity"] <= 1
+
+
+def test_evolution_resumed_on_actors_matches_an_unbroken_run_here(cluster, tmp_path):
+    recipe = Recipe("ppo-walker", "dvd-es", 10_000, population=2)
+    whole = trained(tmp_path / "whole", recipe)
+    with closing(Run.new(tmp_path / "cut", replace(recipe, env_runners=1)).training()) as points:
+        next(points)
+    resumed = Run.resumed(tmp_path / "cut")
+    assert 0 < resumed.steps < recipe.steps
+    list(resumed.training())
+    assert resumed.curve == whole.curve
+    ends = [load_policy(run.policy_path).layers[-1][0] for run in (whole, resumed)]
+    assert (ends[0] == ends[1]).all()
+
+
+def test_a_users_trace_trains_on_an_existing_cluster_in_other_processes(cluster, tmp_path):
+    address, environment = cluster
+    random = np.random.default_rng(0)
+    paths = random.uniform(0, 500, (60, 2)) + random.normal(0, 4, (100, 60, 2)).cumsum(axis=0)
+    rows = [f"{t},{n},{x:.1f},{y:.1f}" for t in range(100) for n, (x, y) in enumerate(paths[t])]
+    (tmp_path / "mine.csv").write_text("time,id,x,y\n" + "\n".join(rows))
+    options = f"mine.csv --steps 300 --start-from shipped --env-runners 1 --ray-address {address}"
+    done = subprocess.run(
+        [*TRAIN, *options.split()], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"^mine +\d\.\d{3} ", done.stdout, re.MULTILINE)
+    assert load_policy(tmp_path / "policy" / "policy.json", "ppo").training["steps"] >= 300
+    import ray
+
+    actors = ray._private.state.actors().values()
+    assert any(actor["ActorClassName"] == "SingleAgentEnvRunner" for actor in actors)
+
+
+def test_ctrl_c_saves_and_resume_finishes_with_no_outside_contact(tmp_path):
+    home, log = tmp_path / "home", tmp_path / "log"
+    home.mkdir()
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
+    started = {"cwd": tmp_path, "env": environment | {"HOME": str(home)}, "text": True}
+    options = ["--strategy", "ppo-walker", "--steps", "8000"]
+    with (
+        log.open("w") as file,
+        subprocess.Popen([*TRAIN, *options], stderr=file, process_group=0, **started) as first,
+    ):
+        until(lambda: "Training" in log.read_text() or first.poll(), timeout=200, interval=0.01)
+        children = psutil.Process(first.pid).children(recursive=True)
+        os.killpg(first.pid, signal.SIGINT)
+    assert first.returncode == 130, log.read_text()
+    until(lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children))
+    saved = load_policy(tmp_path / "policy" / "policy.json").training["steps"]
+    watch = [require("strace"), "-fqq", "--seccomp-bpf", "-e", "trace=connect", "-o", "calls"]
+    done = subprocess.run([*watch, *TRAIN, "--resume", "policy"], capture_output=True, **started)
+    assert done.returncode == 0, done.stderr
+    assert "held-out divisions" in done.stdout
+    with (tmp_path / "policy" / "curve.csv").open() as file:
+        steps = [int(row["steps"]) for row in csv.DictReader(file)]
+    assert steps == sorted(set(steps)) and saved in steps[:-1] and steps[-1] >= 8000
+    addresses = re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)"', (tmp_path / "calls").read_text())
+    assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not any(home.iterdir())
+
+
+def test_a_folder_in_use_is_not_overwritten_and_a_stray_one_is_not_resumed(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not empty"):
+        Run.new(tmp_path, Recipe("ppo-walker"))
+    with pytest.raises(InputError, match="no run to resume"):
+        Run.resumed(tmp_path)
