@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from balancer.cases import Case, case_from, is_scenario
+from balancer.cases import Case, case_from
 from balancer.comparison.results import Comparison, Facts, Run
 from balancer.comparison.runs import play
 from balancer.comparison.workers import Progress, run_all, usable_cores
 from balancer.errors import InputError
+from balancer.scenarios.catalogue import is_scenario
 from balancer.scores import HANDOFF_COST
 from balancer.simulator import planner_for
 from balancer.strategies.catalogue import strategy_from

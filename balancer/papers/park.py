@@ -96,7 +96,7 @@ def as_described(snapshot: Snapshot) -> Owners:
     world, capacities = snapshot.world, snapshot.capacities
     graph = replace(CellGraph.of(world, snapshot.latest), neighbours=world.sides)
     owners = np.full(world.cells, NOBODY, np.int32)
-    cells = graph.heaviest_first(np.flatnonzero(world.open))
+    cells = graph.heaviest_first(world.open)
     servers = np.argsort(-capacities, kind="stable")
     for turn, server in enumerate(servers):
         part = capacities[server] / capacities[servers[turn:]].sum()

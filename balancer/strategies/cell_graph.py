@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from balancer.arrays import Floats, Ints
+from balancer.arrays import Bools, Floats, Ints
 from balancer.load import Load
 from balancer.world import World
 
@@ -26,7 +26,8 @@ class CellGraph:
         links = load.links.by_cell(world.cells)
         return CellGraph(world, load.weights, _with_corners(world.sides), links)
 
-    def heaviest_first(self, cells: Ints) -> Ints:
+    def heaviest_first(self, among: Bools) -> Ints:
+        cells = np.flatnonzero(among)
         return cells[np.argsort(-self.weights[cells], kind="stable")].astype(np.int32)
 
 

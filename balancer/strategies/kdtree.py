@@ -20,9 +20,9 @@ class KdTree(Strategy):
         owners = np.full(world.cells, NOBODY, np.int32)
         by_row = np.flatnonzero(world.open)
         by_column = by_row[np.argsort(by_row % world.columns, kind="stable")]
-        orders = (by_column, by_row) if world.columns >= world.rows else (by_row, by_column)
+        along, across = (by_column, by_row) if world.columns >= world.rows else (by_row, by_column)
         # Each node holds its cells twice: sorted along its own axis, and along its children's.
-        pending = [(*orders, 0, snapshot.servers)]
+        pending = [(along, across, 0, snapshot.servers)]
         while pending:
             along, across, first, stop = pending.pop()
             if stop - first == 1 or len(along) == 1:

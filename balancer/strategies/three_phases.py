@@ -90,7 +90,7 @@ def local_group(
 def cells_of(graph: CellGraph, owners: Owners, group: Ints) -> Ints:
     """The group's cells and the open ones with no owner, heaviest first."""
     theirs = np.isin(owners, [*group, NOBODY], kind="table") & graph.world.open
-    return graph.heaviest_first(np.flatnonzero(theirs))
+    return graph.heaviest_first(theirs)
 
 
 def shares_of(weight: float, capacities: Floats, group: Ints) -> Floats:
