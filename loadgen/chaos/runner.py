@@ -45,6 +45,7 @@ class Runner:
 
     async def suffer(self, fault: Fault) -> Result:
         witnesses = self._witnesses
+        await witnesses.spread()
         cast = await self._cast()
         if self._chance.random() < STIR_CHANCE:
             await self._stir()
@@ -77,6 +78,9 @@ class Runner:
         cast = {kind: self._rig.names(kind) for kind in ("cell", "gateway", "redis")}
         for names in cast.values():
             self._chance.shuffle(names)
+        # Victims are taken from the end, and a server that has just come back may be empty.
+        servers = await asyncio.to_thread(self._rig.apis[0].get, "servers")
+        cast["cell"].sort(key={row["id"]: row["avatars"] > 0 for row in servers}.__getitem__)
         leader = await asyncio.to_thread(self._rig.leader)
         standbys = [name for name in self._rig.names("balancer") if name != leader]
         return cast | {"leader": [leader], "standby": standbys}

@@ -29,6 +29,7 @@ class Witness(Player):
     def __init__(self, spawn: Point, gateways: Sequence[str], restless: bool) -> None:
         super().__init__(WalkerSession(spawn), gateways)
         self.restless, self.goal = restless, spawn
+        self.home = gateways[0]
         self.in_view: list[int] = []
         self.longest_wait = 0.0
         """For a frame, or for an input to be confirmed, since it was last set to 0."""
@@ -87,6 +88,13 @@ class Witnesses:
         """Wait until each one's next input is durable."""
         marks = [witness.session.submitted + 1 for witness in self.all]
         await until_well(lambda: self._behind(marks))
+
+    async def spread(self) -> None:
+        """Send everyone back to their own gateway, so that no gateway's fault goes unfelt."""
+        if strays := [witness for witness in self.steady if witness.gateway != witness.home]:
+            for witness in strays:
+                witness.hang_up()
+            await self.catch_up()
 
     async def audit(self, api: Api) -> None:
         """With everyone still: coins add up, views are right, and each avatar has one owner."""
