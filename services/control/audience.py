@@ -18,24 +18,29 @@ _POSITIONS_WAIT = 0.5
 
 
 class Line:
-    """One member's stream. A slow reader misses plans that are out of date, so nothing piles up."""
+    """One member's stream. A slow reader misses plans that are out of date, so nothing piles up.
+
+    Notices wait here serialised, so that a large plan is serialised once for all members.
+    """
 
     def __init__(self, seat: Seat, welcome: pb.Notice) -> None:
         self.seat = seat
         self.positions = np.empty(0, "<u8"), np.empty((0, 2), "<f4")
         self.has_answered = asyncio.Event()
         self.has_answered.set()
-        self._welcome: pb.Notice | None = welcome
-        self._plan: pb.Notice | None = None
-        self._notices: deque[pb.Notice] = deque()
+        self._welcome: bytes | None = welcome.SerializeToString()
+        self._plan: bytes | None = None
+        self._notices: deque[bytes] = deque()
         self._waiting = asyncio.Event()
         self._closed = False
 
     def send(self, notice: pb.Notice) -> None:
-        if notice.HasField("plan"):
-            self._plan = notice
-        elif notice not in self._notices:
-            self._notices.append(notice)
+        if (serialised := notice.SerializeToString()) not in self._notices:
+            self._notices.append(serialised)
+        self._waiting.set()
+
+    def send_plan(self, notice: bytes) -> None:
+        self._plan = notice
         self._waiting.set()
 
     def close(self) -> None:
@@ -49,7 +54,7 @@ class Line:
         self.positions = np.array(message.ids, "<u8"), np.array(message.xy, "<f4").reshape(-1, 2)
         self.has_answered.set()
 
-    async def notices(self) -> AsyncIterator[pb.Notice]:
+    async def notices(self) -> AsyncIterator[bytes]:
         """The welcome goes with the first plan, as only then is the incarnation live in Redis."""
         while self._notices or not self._closed:
             self._waiting.clear()
@@ -90,7 +95,7 @@ class Audience:
         return True
 
     def publish(self, plan: pb.Plan) -> None:
-        self._plan = pb.Notice(plan=plan)
+        self._plan = pb.Notice(plan=plan).SerializeToString()
         self._live = {server.incarnation for server in plan.servers}
         for line in self._lines.values():
             self._tell_plan(line)
@@ -121,7 +126,7 @@ class Audience:
 
     def _tell_plan(self, line: Line) -> None:
         if self._live and (line.seat.incarnation in self._live or not line.seat.incarnation):
-            line.send(self._plan)
+            line.send_plan(self._plan)
 
     async def _gather(self) -> bytes:
         lines = [line for line in self._lines.values() if line.seat.incarnation in self._live]

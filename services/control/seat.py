@@ -39,6 +39,7 @@ class Seat:
 
     share: Share | None = None
     share_epoch: int = 0
+    avatars: int = 0
     idle_from: int | None = None
     """The epoch since which it has been draining."""
     effective_capacity: float = field(init=False)
@@ -50,10 +51,6 @@ class Seat:
     @property
     def active(self) -> bool:
         return self.state == pb.SERVER_STATE_ACTIVE
-
-    @property
-    def avatars(self) -> int:
-        return round(self.share.heads.sum()) if self.share else 0
 
     @property
     def is_drained(self) -> bool:
@@ -74,6 +71,7 @@ class Seat:
     def hear(self, status: pb.Status, cell_count: int, now: float) -> None:
         if status.HasField("load"):
             self.share, self.share_epoch = Share.of(status.load, cell_count), status.epoch
+            self.avatars = round(self.share.heads.sum())
             self._rate(self.share)
         self.heard = now
         self.unreachable = frozenset(status.unreachable)

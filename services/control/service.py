@@ -18,14 +18,13 @@ from services.control.api.app import create_app
 from services.control.api.context import Desk
 from services.control.election import Addresses, Election
 from services.control.leader import rehearse
-from services.control.servicer import Servicer
+from services.control.servicer import SERVICE, Servicer
 from services.control.term import Office
 from services.control.worker import Worker
 from services.duties import until_one_ends
 from services.settings import Settings, address, listening_socket
 from services.store.cluster import ClusterStore
 from services.store.connection import connect
-from services.stubs.balancer_pb2_grpc import add_BalancerServicer_to_server
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +47,7 @@ async def run_balancer(
     """Serve until SIGINT or SIGTERM."""
     store, servicer = ClusterStore(connect(settings)), Servicer(office.world)
     web_socket = listening_socket(settings.host, port)
-    add = partial(add_BalancerServicer_to_server, servicer)
-    grpc_server, grpc_port = await rpc.serve(settings, grpc_port, "zonemesh.v1.Balancer", add)
+    grpc_server, grpc_port = await rpc.serve(settings, grpc_port, SERVICE, servicer.add_to)
     own = Addresses(settings.advertised(grpc_port), _url(settings, web_socket))
     election = servicer.election = Election(office, store, own)
     desk = Desk(election, token, Worker(office.tuning.plan_limit))

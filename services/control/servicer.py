@@ -14,37 +14,51 @@ from services.control.fleet import ConflictError, FencedError
 from services.control.messages import world_message
 from services.control.term import Term
 from services.stubs import balancer_pb2 as pb
-from services.stubs.balancer_pb2_grpc import BalancerServicer
+
+SERVICE = pb.DESCRIPTOR.services_by_name["Balancer"].full_name
 
 
-class Servicer(BalancerServicer):
+class Servicer:
     def __init__(self, world: World) -> None:
         self.election: Election | None = None
         """Set once the ports are known, which it needs."""
         self._world, self._cells = world_message(world), world.cells
+        self._turn = asyncio.Lock()
 
-    async def GetWorld(self, request: pb.WorldRequest, context: Any) -> pb.World:
+    def add_to(self, server: grpc.aio.Server) -> None:
+        """By hand, as the generated code would serialise each notice again for each member."""
+        unary, stream = grpc.unary_unary_rpc_method_handler, grpc.stream_stream_rpc_method_handler
+        handlers = {
+            "GetWorld": unary(self._get_world, None, pb.World.SerializeToString),
+            "Attend": stream(self._attend, pb.Report.FromString),
+            "Pulse": unary(
+                self._pulse, pb.PulseRequest.FromString, pb.PulseReply.SerializeToString
+            ),
+        }
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, handlers)])
+
+    async def _get_world(self, request: bytes, context: Any) -> pb.World:
         return self._world
 
-    async def Pulse(self, request: pb.PulseRequest, context: Any) -> pb.PulseReply:
+    async def _pulse(self, request: pb.PulseRequest, context: Any) -> pb.PulseReply:
         if self.election and self.election.term:
             for seat in self.election.term.leader.fleet.servers.values():
                 if seat.incarnation == request.incarnation:
                     seat.heard = time.monotonic()
         return pb.PulseReply()
 
-    async def Attend(self, reports: Any, context: Any) -> None:
+    async def _attend(self, reports: Any, context: Any) -> None:
         first, election = await context.read(), self.election
         if first is grpc.aio.EOF or not first.HasField("registration"):
             return await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "register first")
         if election and election.other:
-            return await context.write(pb.Notice(leader=election.other.grpc))
+            return await context.write(pb.Notice(leader=election.other.grpc).SerializeToString())
         if not (election and election.is_leading):
             return await context.abort(grpc.StatusCode.UNAVAILABLE, "there is no leader yet")
         try:
             return await self._serve(election.leading(), first.registration, context)
         except FencedError as error:
-            return await context.write(pb.Notice(fenced=str(error)))
+            return await context.write(pb.Notice(fenced=str(error)).SerializeToString())
         except ConflictError as error:
             return await context.abort(grpc.StatusCode.ALREADY_EXISTS, str(error))
         except InputError as error:
@@ -74,7 +88,10 @@ class Servicer(BalancerServicer):
                     line.take_positions(report.positions)
                 elif report.HasField("status"):
                     complained = line.seat.unreachable
-                    line.seat.hear(report.status, self._cells, time.monotonic())
+                    # All servers report at one moment. One at a time, requests get in between.
+                    async with self._turn:
+                        line.seat.hear(report.status, self._cells, time.monotonic())
+                        await asyncio.sleep(0)
                     if line.seat.unreachable != complained:
                         term.review_soon()
         finally:

@@ -1,16 +1,23 @@
 """Real balancers and Redis through deaths and restarts, with stand-in servers."""
 
+import asyncio
 import time
+from dataclasses import replace
+from functools import partial
 
 import pytest
 import redis
 
 from balancer.errors import InputError
-from balancer.strategies.policy_file import SHIPPED
+from balancer.strategies.policy_file import SHIPPED, policy_bytes
+from services import rpc
+from services.control.servicer import SERVICE
 from services.launcher.cluster import LocalCluster
 from services.store import keys
+from services.stubs.balancer_pb2_grpc import BalancerServicer, add_BalancerServicer_to_server
+from tests.balancer.strategies.test_policy_file import new_policy
 from tests.services.control.conftest import balancer_alone
-from tests.services.control.stand_ins import api_of
+from tests.services.control.stand_ins import Crowd, api_of
 from tests.waiting import until
 
 
@@ -71,9 +78,24 @@ def test_leader_tells_of_a_lost_redis_and_refills_one_that_comes_back_empty(star
         assert b'"tolerance":2' in store.hget(keys.CLUSTER, "strategy")
 
 
+def test_member_leaves_a_balancer_that_answers_pings_and_nothing_else(start_balancer):
+    live = start_balancer()
+    settings = live.cluster.settings
+
+    class Hung(BalancerServicer):
+        async def Attend(self, reports, context):
+            await asyncio.Event().wait()
+
+    add = partial(add_BalancerServicer_to_server, Hung())
+    server, port = live.crowd.run(rpc.serve(settings, 0, SERVICE, add)).result()
+    hung_first = replace(settings, balancers=(f"127.0.0.1:{port}", *settings.balancers))
+    assert len(live.crowd.add("a", settings=hung_first).cells) == 225
+    live.crowd.run(server.stop(0)).result()
+
+
 def test_stalled_server_is_slow_not_dead_and_one_that_is_gone_is_fenced(start_balancer):
     live = start_balancer(env={"ZONEMESH_DEATH_TIMEOUT": "4"})
-    other_process = type(live.crowd)(live.cluster.settings)
+    other_process = Crowd(live.cluster.settings)
     try:
         live.crowd.add("steady")
         slow = other_process.add("slow")
@@ -103,7 +125,8 @@ def test_restart_keeps_plan_strategy_and_policy_and_refuses_another_world(tmp_pa
         kept = api.put("policies/mine", content=policy).json()
         api.put("strategy", json={"name": "ppo", "settings": wish}).raise_for_status()
         until(lambda: api.get("history").json()[0]["strategy"] == "ppo", 200)
-        for bad in (policy[:-100], b"\x80\x04junk", (SHIPPED / "ppo-walker.json").read_bytes()):
+        for_another_strategy = policy_bytes(new_policy("ppo-walker"))
+        for bad in (policy[:-100], b"\x80\x04junk", for_another_strategy):
             assert api.put("policies/mine", content=bad).status_code == 422
         assert api.delete("policies/mine").status_code == 409
         before, history = api.get("plan").json(), api.get("history").json()
