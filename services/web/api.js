@@ -1,6 +1,6 @@
 // The REST API, and the token that changes need.
 
-const PATIENCE = 4000; // milliseconds for a read; a change may have to wait for a plan
+const PATIENCE = 20000; // milliseconds for a read; a change may have to wait for a plan
 
 export class Refusal extends Error {
   constructor(status, detail) {

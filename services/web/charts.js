@@ -35,7 +35,10 @@ export class Charts {
     const read = points.find((point) => shareOf(point) >= (this.#pointedAt ?? 1)) ?? points.at(-1);
     const swaps = points.filter((point, i) => i > 0 && point.strategy !== points[i - 1].strategy);
     const moment = `${clock(read.time)}, under ${read.strategy}`;
-    setText($("span"), this.#pointedAt === null ? `${clock(points[0].time)} to ${clock(end)}` : moment);
+    setText(
+      $("span"),
+      this.#pointedAt === null ? `${clock(points[0].time)} to ${clock(end)}` : moment,
+    );
     for (const card of this.cards) this.#draw(card, shareOf, swaps, read);
   }
 

@@ -85,7 +85,7 @@ export class Ground {
       borders: borders(world, plan.owners, -1),
       fragments: squares(world, plan.fragment_cells),
       moved: moved && borders(world, moved, false),
-      names: innermostCells(world, plan.owners),
+      names: innermostCells(world, plan),
     });
   }
 

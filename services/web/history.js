@@ -22,5 +22,6 @@ function makeRow(record) {
 function effectsOf({ result, error, before, after }) {
   if (error) return [error];
   if (result !== "applied" || !before || !after) return [];
-  return [`moved ${moves(after)}`, `peak ${ratio(before.peak)} → ${ratio(after.peak)}`];
+  const peaks = ["peak", ratio(before.peak), "→", ratio(after.peak)].join("\u00a0");
+  return [`moved ${moves(after)}`, peaks];
 }

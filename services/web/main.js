@@ -16,6 +16,7 @@ import { World } from "./world.js";
 
 const CHARTED = 600; // seconds
 const PLANS_LISTED = 40;
+const LATE = 4000; // milliseconds
 
 const charts = new Charts();
 const form = new StrategyForm();
@@ -27,7 +28,13 @@ let isLive = false;
 async function refresh() {
   if (!isLive) await loadWorld();
   const since = moments.at(-1)?.time ?? 0;
-  const paths = ["status", "servers", "load", `history?limit=${PLANS_LISTED}`, `figures?since=${since}`];
+  const paths = [
+    "status",
+    "servers",
+    "load",
+    `history?limit=${PLANS_LISTED}`,
+    `figures?since=${since}`,
+  ];
   const [status, servers, load, history, latest] = await Promise.all(paths.map(read));
   assignColours(servers.map(({ id }) => id));
   if (!isLive || status.epoch !== preview.epoch) preview.setPlan(await read("plan"));
@@ -41,6 +48,12 @@ async function refresh() {
   await form.refresh();
   lastHeard = Date.now() / 1000;
   showConnection(true, status.notices.join(" · "));
+}
+
+/** A late answer shows as a loss, but is still taken, so that a slow link catches up. */
+function refreshOrShowLate() {
+  const alarm = setTimeout(showLoss, LATE);
+  return refresh().finally(() => clearTimeout(alarm));
 }
 
 /** The balancer may have come back with another world, and then the page starts afresh. */
@@ -75,7 +88,11 @@ function showConnection(live, notice) {
 }
 
 function showLoss(error) {
-  const cause = error instanceof Refusal ? `The balancer says: ${error.message}.` : "The balancer does not answer.";
+  if (error) console.warn(error);
+  const cause =
+    error instanceof Refusal
+      ? `The balancer says: ${error.message}.`
+      : "The balancer does not answer.";
   const age = lastHeard ? ` This is the world at ${clock(lastHeard)}.` : "";
   showConnection(false, `${cause}${age} Trying again…`);
 }
@@ -90,5 +107,5 @@ async function repeat(milliseconds, round, onError) {
 }
 
 await setUpAccount();
-repeat(1000, refresh, showLoss);
+repeat(1000, refreshOrShowLate, showLoss);
 repeat(500, refreshAvatars, (error) => error.status === 401 && forgetToken());

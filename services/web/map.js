@@ -90,7 +90,12 @@ export class WorldMap {
     const { camera, ground, world } = this;
     const [left, top] = camera.toScreen(...world.centreOf(cell));
     const side = `${camera.cellPixels}px`;
-    Object.assign($("cursor").style, { left: `${left}px`, top: `${top}px`, width: side, height: side });
+    Object.assign($("cursor").style, {
+      left: `${left}px`,
+      top: `${top}px`,
+      width: side,
+      height: side,
+    });
     const facts = [
       `Cell ${cell} (${world.place(cell).join(", ")})`,
       ground.ownerOf(cell) ?? "no owner",

@@ -85,7 +85,8 @@ export class Player {
     this.#token = new Uint8Array(view.buffer, 16, 20);
     this.#welcomed = true;
     const applied = view.getUint32(12, true);
-    for (const { number, bytes } of this.#notDurable) if (number > applied) this.#socket.send(bytes);
+    for (const { number, bytes } of this.#notDurable)
+      if (number > applied) this.#socket.send(bytes);
   }
 
   #onFrame(view) {

@@ -10,9 +10,16 @@ const isLeaving = (state) => state === "draining" || state === "drained";
 
 export function showServers(servers, map) {
   const inOrder = servers.toSorted((a, b) => byName(a.id, b.id));
-  showRows($("servers"), inOrder, ({ id }) => id, ({ id }) => makeRow(id, map), fillRow);
+  showRows(
+    $("servers"),
+    inOrder,
+    ({ id }) => id,
+    ({ id }) => makeRow(id, map),
+    fillRow,
+  );
   const { spotlight } = map.ground;
-  if (spotlight !== null && !servers.some(({ id }) => id === spotlight)) map.show({ spotlight: null });
+  if (spotlight !== null && !servers.some(({ id }) => id === spotlight))
+    map.show({ spotlight: null });
 }
 
 function makeRow(id, map) {

@@ -30,14 +30,17 @@ export function squares(world, cells) {
   return path;
 }
 
-/** By server, the cell deepest in its region, and of those the most central: room for a name. */
-export function innermostCells(world, owners) {
+/** By server, the deepest and most central cell of its region, fragments aside: room for a name. */
+export function innermostCells(world, plan) {
+  const owners = [...plan.owners];
+  for (const cell of plan.fragment_cells) owners[cell] = -1;
   const depths = depthsInRegions(world, owners);
   const regions = new Map();
   owners.forEach((owner, cell) => {
     if (owner < 0) return;
     const region = regions.get(owner);
-    if (!region || depths[cell] > region.depth) regions.set(owner, { depth: depths[cell], cells: [cell] });
+    if (!region || depths[cell] > region.depth)
+      regions.set(owner, { depth: depths[cell], cells: [cell] });
     else if (depths[cell] === region.depth) region.cells.push(cell);
   });
   return [...regions].map(([owner, { cells }]) => [owner, mostCentral(world, cells)]);

@@ -37,7 +37,11 @@ export class StrategyForm {
     this.#inUse = inUse;
     $("strategy").replaceChildren(
       ...this.#strategies.map(({ name, available }) =>
-        element("option", { value: name, selected: name === inUse.name, disabled: !available }, name),
+        element(
+          "option",
+          { value: name, selected: name === inUse.name, disabled: !available },
+          name,
+        ),
       ),
     );
     setText($("in-use"), `in use: ${inUse.name}`);
@@ -47,7 +51,10 @@ export class StrategyForm {
   #showChosen() {
     const chosen = this.#strategies.find(({ name }) => name === $("strategy").value);
     if (!chosen) return;
-    const values = { ...chosen.settings, ...(chosen.name === this.#inUse.name && this.#inUse.settings) };
+    const values = {
+      ...chosen.settings,
+      ...(chosen.name === this.#inUse.name && this.#inUse.settings),
+    };
     setText($("description"), chosen.description);
     $("settings").replaceChildren(
       ...Object.entries(chosen.settings).map(([name, standard]) =>

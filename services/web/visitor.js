@@ -109,7 +109,8 @@ class Visitor {
     circle(reach, "rgb(255 255 255 / 0.12)", GOLD);
     this.others.draw(context, camera, now);
     const ripple = Math.max((now - this.#handedOffAt) / RIPPLE, 0);
-    if (ripple < 1) circle(reach * ripple, `rgb(255 210 74 / ${0.6 * (1 - ripple)})`, "transparent");
+    if (ripple < 1)
+      circle(reach * ripple, `rgb(255 210 74 / ${0.6 * (1 - ripple)})`, "transparent");
     circle(8, GOLD, "black");
   }
 
@@ -131,7 +132,9 @@ class Visitor {
   }
 
   #steer() {
-    const way = [0, 1].map((axis) => [...this.#held].reduce((sum, key) => sum + KEYS[key][axis], 0));
+    const way = [0, 1].map((axis) =>
+      [...this.#held].reduce((sum, key) => sum + KEYS[key][axis], 0),
+    );
     this.player.steer(...way.map((part) => (part * this.speed) / (Math.hypot(...way) || 1)));
   }
 
@@ -155,9 +158,15 @@ function busiestBorderCell({ world, ground }) {
   const { owners } = ground.plan;
   const onBorder = (cell) => {
     const [column, row] = world.place(cell);
-    const beside = Object.values(WAYS).map(([right, down]) => world.cell(column + right, row + down));
-    return owners[cell] >= 0 && beside.some((near) => owners[near] >= 0 && owners[near] !== owners[cell]);
+    const beside = Object.values(WAYS).map(([right, down]) =>
+      world.cell(column + right, row + down),
+    );
+    return (
+      owners[cell] >= 0 && beside.some((near) => owners[near] >= 0 && owners[near] !== owners[cell])
+    );
   };
   const cells = [...owners.keys()].filter(onBorder);
-  return cells.sort((a, b) => ground.weights[b] - ground.weights[a])[0] ?? world.cellAt(world.centre);
+  return (
+    cells.sort((a, b) => ground.weights[b] - ground.weights[a])[0] ?? world.cellAt(world.centre)
+  );
 }

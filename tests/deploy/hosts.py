@@ -9,6 +9,7 @@ import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.programs import require
@@ -88,6 +89,10 @@ def private_network(folder):
         finally:
             for log in sorted(folder.glob("*.log")):  # pytest shows these if the test fails
                 print(f"--- {log.stem}\n{log.read_text()[-3000:]}")
+
+
+def get(url):
+    return httpx.get(url, trust_env=False, timeout=60)
 
 
 def relocated(command, environment, folders):

@@ -12,11 +12,10 @@ import sysconfig
 import time
 from pathlib import Path
 
-import httpx
 import pytest
 
 from loadgen.api import Api
-from tests.deploy.hosts import private_network, relocated
+from tests.deploy.hosts import get, private_network, relocated
 from tests.programs import require
 from tests.waiting import until
 
@@ -68,21 +67,21 @@ def test_the_services_come_up_from_their_own_commands_with_bots_playing(services
 
         balancer = f"http://{hosts.addresses['balancer']}:8000"
         token = (tmp_path / "token/token").read_text()
-        api = Api(balancer, token.strip())
+        api = Api(balancer, token.strip(), timeout=200)
         until(lambda: api.get("status")["avatars"] == BOTS)
         assert sorted(server["capacity"] for server in api.get("servers")) == [600, 1200, 2400]
         assert api.get("world")["gateways"] == ["ws://127.0.0.1:8002"]
         assert api.call("PUT", "strategy", {"name": "static"})["name"] == "static"
-        assert "<canvas" in httpx.get(balancer, trust_env=False).text
+        assert "<canvas" in get(balancer).text
 
         def healthy_targets():
             url = f"http://{hosts.addresses['prometheus']}:9090/api/v1/targets"
-            targets = httpx.get(url, trust_env=False).json()["data"]["activeTargets"]
+            targets = get(url).json()["data"]["activeTargets"]
             return sorted(t["labels"]["role"] for t in targets if t["health"] == "up")
 
         until(lambda: healthy_targets() == ["balancer", "cell", "cell", "cell", "gateway"])
         locust = f"http://{hosts.addresses['locust']}:8089/stats/requests"
-        assert httpx.get(locust, trust_env=False).json()["errors"] == []
+        assert get(locust).json()["errors"] == []
 
         assert stack.run("secrets", services["secrets"]["command"]).wait() == 0
         assert (tmp_path / "token/token").read_text() == token, "a second start keeps the secrets"

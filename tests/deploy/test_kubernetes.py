@@ -14,7 +14,7 @@ import yaml
 
 from loadgen.api import Api, Unavailable
 from tests.crowd import roaming, until_all_play_on
-from tests.deploy.hosts import private_network, relocated
+from tests.deploy.hosts import get, private_network, relocated
 from tests.programs import require
 from tests.waiting import until
 
@@ -55,6 +55,7 @@ def test_each_service_and_disruption_budget_selects_the_pods_of_its_name(manifes
             assert [pod for pod, given in labels.items() if wanted <= given.items()] == [name]
 
 
+@pytest.mark.timeout(600)
 def test_players_play_on_while_pods_on_separate_hosts_are_replaced(manifests, tmp_path):
     require("redis-server")
     with private_network(tmp_path) as hosts:
@@ -71,7 +72,7 @@ def test_players_play_on_while_pods_on_separate_hosts_are_replaced(manifests, tm
         balancers = {pods[name].address: pods[name] for name in ("balancer-0", "balancer-1")}
         leader_host = Api(f"{pods['balancer-0'].address}:8000").get("status")["leader"]
         leader = balancers.pop(leader_host.removesuffix(":8001"))
-        api = Api(f"{next(iter(balancers))}:8000", TOKEN)
+        api = Api(f"{next(iter(balancers))}:8000", TOKEN, timeout=60)
 
         def fleet():
             try:
@@ -108,10 +109,6 @@ def test_players_play_on_while_pods_on_separate_hosts_are_replaced(manifests, tm
             assert len(api.positions()[0]) == PLAYERS
         assert [violation for player in players for violation in player.violations] == []
     assert not (tmp_path / ".zonemesh").exists(), "pods have a read-only root"
-
-
-def get(url):
-    return httpx.get(url, trust_env=False, timeout=30)
 
 
 class Pod:

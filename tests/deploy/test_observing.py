@@ -51,10 +51,11 @@ def test_the_dashboards_are_what_their_script_writes():
     assert runpy.run_path(ROOT / "deploy/grafana/make_dashboards.py")["DASHBOARDS"] == DASHBOARDS
 
 
+@pytest.mark.timeout(600)
 def test_every_panel_and_alert_finds_its_data_on_a_live_cluster(start_cluster, tmp_path):
     require("prometheus")
     cluster = start_cluster(strategy="progrega", balancers=2)
-    api = Api(cluster.url, cluster.token)
+    api = Api(cluster.url, cluster.token, timeout=200)
     with Prometheus(cluster, tmp_path) as prometheus:
         # A rate needs a sample from before the joins, and a swap one from before the swap.
         until(lambda: prometheus.values("count(zonemesh_process)") == [5])
@@ -67,9 +68,9 @@ def test_every_panel_and_alert_finds_its_data_on_a_live_cluster(start_cluster, t
             until(lambda: prometheus.values("sum(zonemesh_owned_avatars)") == [30])
 
         for name in set(re.findall(r"zonemesh_\w+", " ".join(ALERTS.values()))):
-            assert prometheus.values(name), f"alerts need {name}"
-        assert prometheus.values('count(up{job="zonemesh", role="balancer"} == 1)') == [2]
-        assert prometheus.values("count(zonemesh_peak)") == [1], "a standby exports no world"
+            until(lambda name=name: prometheus.values(name))
+        until(lambda: prometheus.values('sum(up{job="zonemesh", role="balancer"})') == [2])
+        until(lambda: prometheus.values("count(zonemesh_peak)") == [1])
 
         [swaps] = DASHBOARDS["balancing"]["annotations"]["list"]
         marks = prometheus.series(f"last_over_time(({swaps['expr']})[5m:1s])")

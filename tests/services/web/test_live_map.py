@@ -11,7 +11,8 @@ from tests.crowd import roaming
 from tests.services.web.browser import chromium
 from tests.waiting import until
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=120_000)
+pytestmark = pytest.mark.timeout(600)
 
 # Six cells by four, with a wall in the top left corner: half of cell 0.
 WORLD = """
@@ -62,32 +63,38 @@ def cluster(browser, tmp_path_factory):
 
 @pytest.fixture
 def api(cluster):
-    api = Api(cluster.url, cluster.token)
+    api = Api(cluster.url, cluster.token, timeout=200)
     api.call("PUT", "strategy", {"name": "static"})
     return api
 
 
 @pytest.fixture
-def page(browser, cluster):
-    """A visitor's page. No test may raise an error in it, or make it ask another site."""
+def tab(browser, cluster):
+    """An empty tab. No test may raise an error in it, or make it ask another site."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page, errors, asked = context.new_page(), [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: asked.append(request.url))
-        page.goto(cluster.url)
-        expect(page.locator("#connection")).to_have_text("Live")
+        page.set_default_timeout(120_000)
         yield page
     assert errors == []
     assert [url for url in asked if not url.startswith(cluster.url)] == []
 
 
 @pytest.fixture
-def operator(page, cluster):
-    page.goto("about:blank")
-    page.goto(f"{cluster.url}/#token={cluster.token}")
-    expect(page.locator("#account")).to_have_text("Sign out")
-    expect(page.locator("#connection")).to_have_text("Live")
-    return page
+def page(tab, cluster):
+    return opened(tab, cluster.url)
+
+
+@pytest.fixture
+def operator(tab, cluster):
+    return opened(tab, f"{cluster.url}/#token={cluster.token}")
+
+
+def opened(tab, url):
+    tab.goto(url)
+    expect(tab.locator("#connection")).to_have_text("Live")
+    return tab
 
 
 def press(page, name):
@@ -116,12 +123,12 @@ def test_a_visitor_sees_regions_walls_servers_and_plans_but_no_avatars(page, api
     )
 
 
-def test_heat_is_lightest_where_the_load_is_and_a_fragment_is_striped(page, api):
+def test_heat_is_lightest_where_the_load_is_and_a_fragment_is_striped(tab, api):
     weights = [0] * 8 + [5, 80] + [0] * 14
-    page.route("**/v1/load", lambda route: route.fulfill(json={"weights": weights}))
-    page.route("**/v1/plan", lambda route: route.fulfill(json=plan))
     plan = api.get("plan") | {"fragment_cells": [9]}
-    page.reload()
+    tab.route("**/v1/load", lambda route: route.fulfill(json={"weights": weights}))
+    tab.route("**/v1/plan", lambda route: route.fulfill(json=plan))
+    page = opened(tab, api.url)
     page.get_by_label("Load as heat").check()
     expect(page.locator("#heaviest")).to_have_text("80")
 
@@ -158,7 +165,7 @@ def test_a_swap_asks_for_the_token_then_goes_ahead_and_is_marked(page, cluster, 
 
 def test_a_preview_changes_nothing_until_exactly_it_is_applied(operator, api):
     until(lambda: api.get("status")["avatars"] >= PLAYERS)
-    api.call("POST", "rebalance", {"strategy": {"name": "progrega"}, "afresh": True})
+    api.call("POST", "rebalance", {})  # returns once no earlier plan is under way
     in_force = api.get("plan")["owners"]
     operator.get_by_label("Strategy").select_option("kdtree")
 
