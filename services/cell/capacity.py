@@ -11,7 +11,7 @@ import numpy as np
 
 from balancer.world import World
 from services import rpc
-from services.cell.rehearsal import GATEWAY, Rehearsal, warm_up
+from services.cell.rehearsal import GATEWAY, Rehearsal, even_crowd, warm_up
 from services.cell.server import Limits
 from services.cell.streams import Streams
 from services.control.messages import Plan
@@ -71,10 +71,8 @@ async def measure_capacity(
 async def _trial(
     game: type[Game], limits: Limits, players: int, in_view: int, streams: Streams
 ) -> Trial:
-    side = World.view_radius * math.sqrt(math.pi * players / in_view)
-    cells = math.ceil(side / World.cell_size)
-    xy = np.random.default_rng(0).uniform(0, side, (players, 2))
-    rehearsal, beat = Rehearsal(game(World(cells, cells)), limits, xy), ticks()
+    world, xy = even_crowd(players, in_view)
+    rehearsal, beat = Rehearsal(game(world), limits, xy), ticks()
     rehearsal.tick()
     while GATEWAY not in streams.gateways:
         await anext(beat)

@@ -1,8 +1,11 @@
 """A cell server with a made-up crowd and no network: for compiling, and for measuring capacity."""
 
+import math
+
 import numpy as np
 
 from balancer.arrays import Floats
+from balancer.world import World
 from services.cell.server import CellServer, Limits, Output
 from services.control.messages import Plan
 from services.game.contract import Game
@@ -43,6 +46,13 @@ class Rehearsal:
             batch.arguments()
             nobody = np.zeros(0, np.uint32)
             self.server.hear_store(Written(False, 0, nobody, nobody, batch.records[:0], nobody))
+
+
+def even_crowd(players: int, in_view: int) -> tuple[World, Floats]:
+    """A world just large enough that each player sees about `in_view` others, and their places."""
+    side = World.view_radius * math.sqrt(math.pi * players / in_view)
+    cells = math.ceil(side / World.cell_size)
+    return World(cells, cells), np.random.default_rng(0).uniform(0, side, (players, 2))
 
 
 def warm_up(game: Game, limits: Limits) -> None:

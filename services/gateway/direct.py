@@ -56,7 +56,7 @@ class Writer:
         try:
             self._sent = Ring().sent
         except OSError:
-            self._sent = _sent_one_by_one
+            self._sent = sent_one_by_one
 
     def write(self, descriptors: Ints, frames: bytes, starts: Keys, stops: Keys) -> Keys:
         """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
@@ -65,12 +65,12 @@ class Writer:
             return starts + self._sent(descriptors, addresses, stops - starts)
         except OSError:
             # A ring that failed may hold requests, which must never run. These frames are skipped.
-            self._sent = _sent_one_by_one
+            self._sent = sent_one_by_one
             return stops
 
 
 @njit(cache=True, nogil=True)
-def _sent_one_by_one(descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
+def sent_one_by_one(descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
     sent = np.zeros(len(sizes), np.int64)
     for i, descriptor in enumerate(descriptors):
         if descriptor >= 0:
