@@ -26,6 +26,10 @@ class Cut:
         ends = {caller, listener}
         return self.one in ends and (self.other is None or self.other in ends)
 
+    def depends_on_caller(self, listener: str) -> bool:
+        callers = None, self.one, self.other
+        return len({self.parts(caller, listener) for caller in callers}) > 1
+
 
 @dataclass(eq=False)
 class _Connection:
@@ -42,6 +46,7 @@ class Network:
         self._relays: list[asyncio.Server] = []
         self._connections: dict[_Connection, asyncio.Task[None] | None] = {}
         self._cut: Cut | None = None
+        self._finding = asyncio.Lock()
 
     async def front(self, name: str, port: int) -> int:
         """Put a relay before the port on which `name` listens, and return the relay's port."""
@@ -66,8 +71,8 @@ class Network:
 
     def _callers(self) -> dict[int, str]:
         """The processes named in the cut, by the ports from which they call."""
-        callers = {}
-        for name in filter(None, (self._cut.one, self._cut.other) if self._cut else ()):
+        cut, callers = self._cut, {}
+        for name in filter(None, (cut.one, cut.other) if cut else ()):
             with suppress(psutil.NoSuchProcess):
                 for socket in psutil.Process(self._pid_of(name)).net_connections("tcp"):
                     callers[socket.laddr.port] = name
@@ -79,13 +84,21 @@ class Network:
         else:
             connection.passable.set()
 
+    async def _admit(self, connection: _Connection) -> None:
+        """Finding a caller reads the whole table of sockets, which must not stall other links."""
+        callers = {}
+        if self._cut and self._cut.depends_on_caller(connection.listener):
+            async with self._finding:
+                callers = await asyncio.to_thread(self._callers)
+        self._apply(connection, callers)
+
     async def _carry(
         self, name: str, port: int, from_caller: asyncio.StreamReader, caller: asyncio.StreamWriter
     ) -> None:
         connection = _Connection(name, (caller.get_extra_info("peername") or ("", 0))[1])
         self._connections[connection] = asyncio.current_task()
         try:
-            self._apply(connection, self._callers())
+            await self._admit(connection)
             await connection.passable.wait()
             from_listener, listener = await asyncio.open_connection(LOOPBACK, port)
             await asyncio.gather(
