@@ -16,6 +16,7 @@ from balancer.pairs import CellPairs
 from balancer.placement import completed
 from balancer.snapshot import Snapshot
 from balancer.strategies.contract import Strategy
+from balancer.strategies.starved import with_every_server
 from balancer.world import EAST, NORTH, World
 
 # METIS takes whole numbers, and crashes on an edge of 0. Weights and links are each scaled to
@@ -69,7 +70,8 @@ class Metis(Strategy):
         owners = np.full(world.cells, NOBODY, np.int32)
         owners[cells] = parts.vertex_part
         # When a few cells hold most of the weight, METIS leaves some parts empty.
-        return relabelled(completed(snapshot, owners), snapshot.owners, load.heads, capacities)
+        owners = with_every_server(snapshot, owners)
+        return relabelled(owners, snapshot.owners, load.heads, capacities)
 
 
 def _scaled(values: Floats, cells: int) -> Floats:

@@ -16,6 +16,7 @@ from balancer.snapshot import Snapshot
 from balancer.strategies.cell_graph import CellGraph
 from balancer.strategies.contract import Strategy
 from balancer.strategies.kernighan_lin import swap_border_cells
+from balancer.strategies.starved import with_every_server
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ class ThreePhases(Strategy):
             return completed(snapshot)
         graph = CellGraph.of(snapshot.world, snapshot.latest)
         if (snapshot.owners == NOBODY).all():
-            return completed(snapshot, self.first_plan(snapshot, graph))
+            return with_every_server(snapshot, self.first_plan(snapshot, graph))
         limit = max(self.tolerance, 1) * fleet
         goal = min(self.near * fleet, limit)
         owners = self.rebalanced(graph, snapshot.capacities, completed(snapshot), limit, goal)
         # Stronger servers overshoot their shares, which can leave the weakest with nothing.
-        return completed(snapshot, owners)
+        return with_every_server(snapshot, owners)
 
     def rebalanced(
         self, graph: CellGraph, capacities: Floats, owners: Owners, limit: float, goal: float

@@ -56,6 +56,13 @@ def test_empty_ground_goes_to_a_neighbour_and_not_to_the_last_server():
     assert Progrega().propose(snapshot, 0).tolist() == [0, 0, 0, 1, 1]
 
 
+def test_a_server_that_growth_leaves_empty_is_not_handed_more_than_it_can_bear():
+    snapshot = written([30, 30, 28, 1, 11], [60.5, 38.5, 1])
+    snapshot = replace(snapshot, owners=Progrega().propose(snapshot, 0))
+    assert snapshot.owners.tolist().count(2) == 1
+    assert snapshot.utilisations[2] == 1
+
+
 def test_kh_grows_each_region_from_its_own_heaviest_cell():
     snapshot = written([3, 1, 1, 1, 4], [5.1, 4.9], [0, 1, 1, 1, 1])
     assert divided(Progrega(), snapshot) == [1, 1, 0, 0, 0]
