@@ -1,7 +1,6 @@
 """A case: movement from a scenario or a trace, with the world and fleet that it plays in."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +24,7 @@ USED = 0.7
 MAX_FRAMES = 5_000_000
 MAX_AVATARS = 5_000_000
 MAX_SCENARIO_SECONDS = 1_000_000
-_SHORTEST = 1e-3
+_SHORTEST, _LONGEST = 1e-3, 1e9
 _SAMPLES = 10
 
 
@@ -95,11 +94,12 @@ def trace_case(
     _check_seconds(step=step, every=every, gap=step if gap is None else gap)
     trace = read_trace(Path(path), columns)
     advice = ", or say what a unit of its time is, as in --columns unit=ms"
-    count = _checked_count(trace.frame_count(step), str(path), trace.seconds, step, advice)
+    span = f"{path}, from time {trace.start:.10g},"
+    count = _checked_count(trace.frame_count(step), span, trace.seconds, step, advice)
     gap = max(3 * trace.interval, step) if gap is None else gap
     timing, frames = Timing(trace.start, step, every), partial(trace.frames, step, gap)
-    notes = trace.notes + _notes_on_pace(trace, step, gap)
     try:
+        notes = trace.notes + _check_pace(trace, step, gap, advice)
         notes += check_fit(setup.world, trace.sample) if setup else []
         if not any(len(frame.ids) for frame in itertools.islice(frames(), 1, None)):
             raise InputError("every frame after the first is empty; raise --gap")
@@ -167,8 +167,11 @@ def _fitted(trace: Trace, frames: Iterable[Frame]) -> Setup:
     return _scaled(world, (1,) * servers, (measure(world, frame.xy) for frame in kept))
 
 
-def _notes_on_pace(trace: Trace, step: float, gap: float) -> list[str]:
+def _check_pace(trace: Trace, step: float, gap: float, advice: str) -> list[str]:
+    """Refuse times that can hardly be seconds. Gives notes on an odd pace."""
     pace = f"An avatar has a row about every {trace.interval:g} s"
+    if trace.interval >= 100 * max(step, 1):
+        raise InputError(f"{pace.lower()}, so most frames would be alike; raise --step{advice}")
     if not trace.interval:
         return ["No id has rows at two times, so nobody moves. Is the id in another column?"]
     if gap < trace.interval * 0.99:
@@ -180,10 +183,8 @@ def _notes_on_pace(trace: Trace, step: float, gap: float) -> list[str]:
 
 def _check_seconds(**spans: float) -> None:
     for name, seconds in spans.items():
-        if not _SHORTEST <= seconds < math.inf:
-            raise InputError(
-                f"{name} must be at least {_SHORTEST} seconds and finite, not {seconds}"
-            )
+        if not _SHORTEST <= seconds <= _LONGEST:
+            raise InputError(f"{name} must be from {_SHORTEST} to {_LONGEST:g} s, not {seconds}")
 
 
 def _checked_count(count: int, name: str, seconds: float, step: float, advice: str = "") -> int:

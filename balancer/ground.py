@@ -45,8 +45,8 @@ class Ground:
     def island_at(self, xy: Floats) -> Ints:
         """The island under each position; −1 in a wall or off the map."""
         at = self.in_tiles(xy)
-        inside = ((at >= 0) & (at < self.tiles.shape[::-1])).all(axis=1)
-        column, row = np.where(inside[:, None], at, 0).astype(np.int32).T
+        inside = np.all((at >= 0) & (at < self.tiles.shape[::-1]), axis=1)
+        column, row = np.where(inside, at.T, 0).astype(np.int32)
         rooms = self.room_of_tile[row, column]
         return np.where(inside & (rooms >= 0), self._islands[rooms], -1)
 
@@ -110,8 +110,10 @@ def _rooms(tiles: Bools) -> tuple[Ints, Ints]:
                 continue
             right, top = x + 1, y + 1
             for _ in range(_LONGEST_SIDE - 1):
-                right += right < width and free[y:top, right].all()
-                top += top < height and free[top, x:right].all()
+                if right < width and free[y:top, right].all():
+                    right += 1
+                if top < height and free[top, x:right].all():
+                    top += 1
             free[y:top, x:right], room_of_tile[y:top, x:right] = False, count
             rooms[count] = x, y, right, top
             count += 1

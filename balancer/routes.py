@@ -41,7 +41,7 @@ class Routes:
 
 
 @njit(cache=True, inline="always")
-def _centred(rooms: Ints, room: int, x: float, y: float) -> tuple[float, float]:
+def _centred(rooms: Ints, room: np.integer, x: float, y: float) -> tuple[float, float]:
     """The nearest point to (x, y) that is half a tile or more inside a room."""
     return (
         min(max(x, rooms[room, 0] + 0.5), rooms[room, 2] - 0.5),

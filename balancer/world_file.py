@@ -16,6 +16,8 @@ MAX_SERVERS = 4096
 LARGEST = 1e12
 """The limit on any length, coordinate or capacity."""
 
+# Further out, rounding is coarse enough to put a position into a wall.
+_FARTHEST_MAP = 10_000_000
 _KEYS = {
     "world": ("columns", "rows", "cell_size", "view_radius", "origin", "map"),
     "servers": ("capacities",),
@@ -78,9 +80,9 @@ def _values(document: dict[str, Any]) -> dict[str, Any]:
 def _check_key(key: str, table: str | None) -> str:
     known = re.sub(r"[- ]", "_", key.lower())
     home = next((name for name, keys in _KEYS.items() if known in keys), None)
-    if home is None and table is None:
-        raise InputError(f"{quoted(key)} is outside the tables [world] and [servers]")
     if home is None:
+        if table is None:
+            raise InputError(f"{quoted(key)} is outside the tables [world] and [servers]")
         raise InputError(f"unknown key {quoted(key)} in [{table}]; {choices(known, _KEYS[table])}")
     if home != table:
         raise InputError(f"{known} belongs under the line [{home}]")
@@ -104,6 +106,8 @@ def _setup(values: dict[str, Any], folder: Path) -> Setup:
         (_number("origin", origin[0]), _number("origin", origin[1])),
         _ground(values["map"], folder) if "map" in values else None,
     )
+    if "map" in values and max(map(abs, world.origin)) > _FARTHEST_MAP * world.cell_size:
+        raise InputError(f"with a map, the origin must be within {_FARTHEST_MAP:,} cells of 0")
     capacities = values.get("capacities", list(DEFAULT_SETUP.capacities))
     if not isinstance(capacities, list) or not 1 <= len(capacities) <= MAX_SERVERS:
         raise InputError(f"capacities must list 1 to {MAX_SERVERS} numbers, such as [400, 800]")

@@ -6,6 +6,7 @@ So an avatar's path depends neither on the others nor on the moments at which it
 import zlib
 
 import numpy as np
+from numpy.typing import NDArray
 
 from balancer.arrays import Floats, Ints
 
@@ -15,7 +16,7 @@ class Dice:
         entropy = [seed, zlib.crc32(purpose.encode())]
         self._keys = np.random.SeedSequence(entropy).generate_state(2, np.uint64)
 
-    def uniform(self, ids: Ints, turns: Ints | int = 0) -> Floats:
+    def uniform(self, ids: NDArray[np.integer], turns: Ints | int = 0) -> Floats:
         """Two numbers in [0, 1) for each id."""
         counters = ids.astype(np.uint64) << np.uint64(32) | np.asarray(turns, np.uint64)
         # SplitMix64's output function.

@@ -114,7 +114,7 @@ class Portals(Scenario):
         def waypoints(who: Ints, turns: Ints | int, _: Floats | None = None) -> Floats:
             return places.around(centres[who], 1.2, who, turns, islands[who])
 
-        return walked(stage.world, waypoints(np.arange(len(guests)), 0), waypoints, times)
+        return walked(stage.world, waypoints(stage.ids[: len(guests)], 0), waypoints, times)
 
 
 class Standing(Scenario):

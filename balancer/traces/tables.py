@@ -7,18 +7,17 @@ import csv
 import glob
 import io
 import itertools
-import lzma
 import os
 import re
 import shutil
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import duckdb
 from duckdb import DuckDBPyConnection
 from xopen import xopen
 
@@ -55,7 +54,9 @@ def open_table(db: DuckDBPyConnection, path: Path, columns: Columns, folder: Pat
                     shutil.copyfileobj(stream, target)
                 return _parquet(db, copy, columns)
             return _delimited(db, as_text(stream), copy, columns)
-    except (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError) as error:
+    except (InputError, OSError, duckdb.Error):
+        raise
+    except Exception as error:  # each decompressor has errors of its own
         raise InputError(f"it is damaged or cut short: {error}") from error
 
 
@@ -72,8 +73,10 @@ def _unpacked(path: Path, stack: ExitStack) -> io.BufferedReader:
             raise InputError("it is a workbook; save the sheet as CSV")
         if len(names) != 1:
             raise InputError(f"the archive holds {len(names)} files; it must hold just the trace")
-        return io.BufferedReader(stack.enter_context(archive.open(names[0])))  # type: ignore
-    return io.BufferedReader(stack.enter_context(xopen(stream, "rb", threads=0)))
+        stream = archive.open(names[0])
+    else:
+        stream = xopen(stream, "rb", threads=0)
+    return stack.enter_context(io.BufferedReader(stream))
 
 
 def _parquet(db: DuckDBPyConnection, copy: Path, columns: Columns) -> Table:

@@ -109,8 +109,10 @@ def _midnights(days: list[str]) -> dict[str, float]:
 
 
 def _read(days: list[str], form: str) -> dict[str, float]:
-    midnights = {}
+    midnights: dict[str, float] = {}
     for day in days:
+        if elapsed := re.fullmatch(r"(\d+) DAYS?", day):
+            midnights[day] = int(elapsed[1]) * UNITS["d"]
         words = re.sub(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)\w*|(?<=\d)(ST|ND|RD|TH)\b|\bAT$", "", day)
         with contextlib.suppress(ValueError):
             midnight = datetime.strptime(" ".join(re.findall(r"\w+", words)), form)

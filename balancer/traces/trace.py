@@ -37,8 +37,7 @@ class Trace:
         for chunk in chunks:
             self._file.write(chunk.data)
             self.rows, self.seconds = self.rows + len(chunk), float(chunk["time"][-1])
-            fields = (np.ascontiguousarray(chunk[name]) for name in ("time", "id", "xy"))
-            intervals.add(_intervals(*fields, seen, xy, clashes))
+            intervals.add(_intervals(*_fields(chunk), seen, xy, clashes))
         self._file.flush()
         self.interval = intervals.median()
         """The median time between one avatar's rows; 0 if none has two."""
@@ -71,8 +70,7 @@ class Trace:
     def _chunks(self) -> Iterator[tuple[Floats, Ints, Floats]]:
         size = CHUNK * ROW.itemsize
         for offset in range(0, self.rows * ROW.itemsize, size):
-            chunk = np.frombuffer(os.pread(self._file.fileno(), size, offset), ROW)
-            yield chunk["time"].copy(), chunk["id"].copy(), chunk["xy"].copy()
+            yield _fields(np.frombuffer(os.pread(self._file.fileno(), size, offset), ROW))
 
     def _judge_clashes(self, count: int, distance: float) -> None:
         """Rounded times give clashes close together. Far apart, they are different avatars."""
@@ -88,11 +86,16 @@ class Trace:
         )
 
 
+def _fields(chunk: np.ndarray) -> tuple[Floats, Ints, Floats]:
+    return chunk["time"].copy(), chunk["id"].copy(), chunk["xy"].copy()
+
+
 class _Tally:
-    """How often each number occurs, to the microsecond."""
+    """How often each number occurs, to seven places."""
 
     def __init__(self) -> None:
-        self._values, self._counts = np.empty(0), np.empty(0)
+        self._values: np.ndarray = np.empty(0)
+        self._counts: np.ndarray = np.empty(0)
 
     def add(self, values: Floats) -> None:
         values, counts = np.unique(values.round(7), return_counts=True)

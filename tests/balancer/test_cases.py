@@ -105,6 +105,7 @@ def test_a_crowd_on_one_point_gets_a_world(tmp_path):
         (World(), {"step": 20}, "no frame to score"),
         (World(), {"step": 3, "gap": 0.5}, "raise --gap"),
         (World(), {"columns": "unit=d", "step": 0.1}, "limit of 5,000,000 frames"),
+        (World(), {"columns": "unit=100"}, "every 1000 s.*unit=ms"),
         (World(), {"every": float("nan")}, "every must be"),
     ],
 )

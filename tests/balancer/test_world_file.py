@@ -66,6 +66,7 @@ def test_keys_left_out_keep_their_defaults(read):
         ("= 6", "= 1_000_000", "limit"),
         ("0.25", "0,25", "two numbers"),
         ("100, 200", "1,200, 2,400", "one capacity or two"),
+        ("0.25]", "1e12]\nmap = 'maps/level.map'", "with a map, the origin"),
         ("100, 200", "", "must list"),
         ("100, 200", "100, -1", "above 0"),
         ("rows = 5", "map = 'absent.map'", "absent.map: No such file"),

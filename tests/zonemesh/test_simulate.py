@@ -82,6 +82,7 @@ def test_on_a_map_closed_cells_have_no_owner_and_an_island_is_no_fragment(tmp_pa
         ([TRACE, "--size", "large"], "static", "only for scenarios"),
         (["roam", "--step", 0], "static", "step must be"),
         (["roam", "--plans", "/absent/plans"], "static", "cannot write"),
+        (["roam", "--every", 1e308, "--step", 0.1], "static", "every must be"),
         (["roam"], f"{__name__}:Nonsense", "no plan"),
     ],
 )

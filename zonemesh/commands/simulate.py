@@ -3,8 +3,8 @@
 import dataclasses
 import json
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -106,10 +106,14 @@ def _case(source: str, world: Path | None, settings: dict[str, Any]) -> "Case":
         return case_from(source, read_setup(world) if world else None, **settings)
 
 
-def _opened(path: Path | None) -> AbstractContextManager[TextIO | None]:
+@contextmanager
+def _opened(path: Path | None) -> Iterator[TextIO | None]:
     try:
-        return path.open("w", encoding="utf-8") if path else nullcontext()
+        with path.open("w", encoding="utf-8") if path else nullcontext() as file:
+            yield file
     except OSError as error:
+        if path is None or error.filename not in (None, str(path)):
+            raise
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 

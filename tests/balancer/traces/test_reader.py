@@ -89,6 +89,7 @@ SAME = {
     "month first": table("{d:%m/%d/%y %I:%M:%S %p},{i},{x},{y}"),
     "month names": table('"{d:%a, %d %b %Y %H:%M:%S} +0100",{i},{x},{y}'),
     "one day": table("{d:%d/%m/%Y %H:%M:%S.%f},{i},{x},{y}", start=datetime(2024, 2, 1)),
+    "elapsed days": table("0 days 00:00:0{t},{i},{x},{y}"),
     "clock times": table("0:01:0{t},{i},{x},{y}"),
     "a change of zone": table("2024-10-27 02:59:5{t}+02:00,{i},{x},{y}", rows=ROWS[:9])
     + table("2024-10-27 01:59:5{t}+01:00,{i},{x},{y}", "", ROWS[9:]),
@@ -154,6 +155,7 @@ REFUSED = {
     "pass midnight": table("{d:%H:%M:%S},{i},{x},{y}"),
     "one id in two distant places": table("{t},7.65612E+16,{x},{y}"),
     "cut short": gzip.compress(CLEAN.encode())[:-20],
+    "damaged": b"\x28\xb5\x2f\xfd" + b"junk" * 9,
     "holds 2 files": zipped(CLEAN, CLEAN),
     "not CSV, TSV or Parquet": b"\x89PNG\0\0\0" * 10,
     "a line is longer": "x" * (tables.MAX_LINE + 1),
