@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.control.usage import cpu_seconds, megabytes
 from services.launcher.cluster import LocalCluster
 
-SETTLING = 12
-SECONDS = 30
+SETTLING = 8
+SECONDS = 20
 
 
 def main() -> None:

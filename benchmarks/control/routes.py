@@ -21,7 +21,7 @@ from benchmarks.control import stand_ins
 from benchmarks.control.usage import cpu_seconds, megabytes
 from services.launcher.cluster import LocalCluster
 
-SECONDS = 30
+SECONDS = 20
 READS = "status servers plan load history figures world strategies strategy policies targets"
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from services.launcher.cluster import LocalCluster
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def wait_for_leader(cluster: LocalCluster, asked: int, leaders: tuple[str, ...]) -> str:

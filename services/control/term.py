@@ -6,6 +6,7 @@ one, under a new lease, reads what is there.
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections import deque
@@ -59,6 +60,11 @@ class Tuning:
     handoff_cost: float
     plan_limit: float
     death_timeout: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if math.isnan(value):
+                raise InputError(f"--{name.replace('_', '-')} must be a number")
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """How a local Redis is run."""
 
+import asyncio
 import json
 import shutil
 from pathlib import Path
 
 from balancer.errors import InputError
 from services.settings import Settings
+from services.store.connection import STORE_ERRORS, connect
 
 
 def redis_command(settings: Settings, port: int) -> list[str]:
@@ -21,12 +23,27 @@ def redis_command(settings: Settings, port: int) -> list[str]:
         "appendonly": "yes",
         "appendfsync": "always",
         "save": "",
+        # As plain commands the data opens in any Redis or Valkey; their snapshots differ.
+        "aof-use-rdb-preamble": "no",
     }
     config = folder / "redis.conf"
     config.touch(mode=0o600)
     lines = (f"{key} {json.dumps(value, ensure_ascii=False)}\n" for key, value in options.items())
     config.write_text("".join(lines), encoding="utf-8")
     return [str(_program()), str(config)]
+
+
+def check_redis(settings: Settings) -> None:
+    """For a Redis of the user's own: children would wait for a wrong one without a word."""
+
+    async def ping() -> None:
+        async with connect(settings) as redis:
+            await redis.ping()
+
+    try:
+        asyncio.run(ping())
+    except STORE_ERRORS as error:
+        raise InputError(f"cannot use the Redis that --redis names: {error}") from error
 
 
 def _program() -> str | Path:

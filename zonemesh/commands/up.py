@@ -46,6 +46,7 @@ def command(
         name, _ = parse(passed_on["strategy"])
         Catalogue([name]).canonical(name)
     from services.launcher.cluster import LocalCluster
+    from services.launcher.redis_server import check_redis
 
     if bots and balancer_only:
         raise InputError("bots need cell servers, which --balancer-only leaves out")
@@ -64,6 +65,8 @@ def command(
         restart=True,
         env={variable_of(key): str(value) for key, value in passed_on.items() if value is not None},
     )
+    if own_redis:
+        check_redis(cluster.settings)
     # SIGINT too, which a shell has a background job ignore.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
@@ -85,7 +88,8 @@ def _start_bots(cluster: "LocalCluster", bots: int) -> str:
     from services.launcher.ports import free_port
 
     port = free_port(LOOPBACK, _LOCUST_PORT)
-    cluster.add("bots", "bots", locust_command(cluster.url, bots, port))
+    trust = {"SSL_CERT_FILE": str(tls.ca)} if (tls := cluster.settings.tls) else {}
+    cluster.add("bots", "bots", locust_command(cluster.url, bots, port), env=trust)
     return f"http://{LOOPBACK}:{port}"
 
 

@@ -97,6 +97,7 @@ def test_killed_launcher_leaves_nothing_behind_and_one_folder_takes_one_cluster(
     [
         (["--port={busy}"], "is in use"),
         (["--port=0", "--balancer-only", "--strategy=anneel"], "did you mean 'anneal'"),
+        (["--port=0", "--redis=localhost"], "redis://host:port"),
         (["--port=0", "--tls-cert", __file__], "needs both"),
     ],
 )
