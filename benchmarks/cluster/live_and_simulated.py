@@ -30,13 +30,19 @@ def handoffs(running: Running) -> dict[str, float]:
     return {kind: scraped(running.api, "cell", name, kind=kind) for kind in ("forced", "walked")}
 
 
+def _is_upset(entry: dict, since: float) -> bool:
+    return entry["strategy"] == "placement" and entry["time"] > since - FIRST_PLAN
+
+
 def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> dict[str, float]:
     api = running.api
     while api.get("status")["avatars"] < bots:
         time.sleep(0.5)
     time.sleep(10)  # until the crowd's joining has left the balancer's trends
     api.call("POST", "rebalance", {"afresh": True})
+    slowed = [s["id"] for s in api.get("servers") if s["effective_capacity"] < s["capacity"]]
     time.sleep(FIRST_PLAN)
+    frames = scraped(api, "gateway", "zonemesh_frames_total")
     began, before = time.time(), handoffs(running)
     *_, progress = record(api, writer, 1.0, seconds, threading.Event())
     after, minutes = handoffs(running), (time.time() - began) * bots / 60
@@ -44,8 +50,14 @@ def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> di
     figures = {key: fmean(m[key] for m in moments) for key in ("peak", "cross", "fragments")}
     figures |= {kind: (after[kind] - before[kind]) / minutes for kind in after}
     moved = figures["forced"] + figures["walked"]
-    if progress.missed:
-        print(f"{progress.missed} frames were not recorded")
+    # On a machine that cannot keep up, the crowd walks slowly and the fleet is not the one given.
+    rate = (scraped(api, "gateway", "zonemesh_frames_total") - frames) / minutes / 60
+    upsets = [r["reason"] for r in api.get("history?limit=200") if _is_upset(r, began)]
+    if progress.missed or rate < 9.5 or slowed or upsets:
+        print(
+            f"Disturbed: {rate:.1f} ticks/s, {progress.missed} frames not recorded, "
+            f"capacity lowered at the first plan: {slowed}, changes of fleet: {upsets}"
+        )
     return figures | {"waste": figures["peak"] - 1 + figures["cross"] + HANDOFF_COST * moved}
 
 

@@ -56,11 +56,11 @@ def even_setup(players: int, servers: int = 2) -> Setup:
     return Setup(World(columns, columns, side / columns), (capacity,) * servers)
 
 
-def scraped(api: Api, job: str, name: str, **labels: str) -> float:
+def scraped(api: Api, role: str, name: str, **labels: str) -> float:
     """A Prometheus metric, summed over the processes of one kind."""
     total = 0.0
     for group in api.get("targets"):
-        for target in group["targets"] if group["labels"]["job"] == job else ():
+        for target in group["targets"] if group["labels"]["role"] == role else ():
             with urllib.request.urlopen(f"http://{target}/metrics") as answer:
                 families = text_string_to_metric_families(answer.read().decode())
             for sample in (sample for family in families for sample in family.samples):
