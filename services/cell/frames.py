@@ -14,6 +14,7 @@ from services.player_protocol import FRAME
 _LONGEST = 0xFFFF
 """A payload that a WebSocket header of four bytes can announce."""
 _FINAL_BINARY = 0x82
+_HALVINGS = 6
 _BATCH_BYTES = 16 << 20
 """Well under gRPC's limit on a message."""
 
@@ -56,14 +57,39 @@ def _written(
     out: Rows, viewers: Keys, heads: Rows, xy: Floats, seen: Rows, radius: float, limit: int
 ) -> tuple[Keys, Keys]:
     """Writes a frame for each viewer, and gives where each starts and stops, in bytes."""
-    bins, order, bin_starts, width = binned(xy, radius)
-    x, y, others = xy[order, 0], xy[order, 1], seen[order]
     frame_of = np.full(len(xy), -1)
     frame_of[viewers] = np.arange(len(viewers))
     starts, stops = np.empty(len(viewers), np.int64), np.empty(len(viewers), np.int64)
+    # In a crowd the nearest are all close by, so smaller circles are tried first.
+    halvings = 0
+    while halvings < _HALVINGS and _fullest_bin(xy, radius / 2**halvings) > limit:
+        halvings += 1
+    at = np.int64(0)
+    for halving in range(halvings, -1, -1):
+        view = radius / 2**halving, limit, limit if halving else 0
+        at = _write_those_with(out, at, frame_of, heads, xy, seen, *view, starts, stops)
+    return starts, stops
+
+
+@njit(cache=True, nogil=True)
+def _write_those_with(
+    out: Rows,
+    first_word: np.int64,
+    frame_of: Keys,
+    heads: Rows,
+    xy: Floats,
+    seen: Rows,
+    radius: float,
+    limit: int,
+    least: int,
+    starts: Keys,
+    stops: Keys,
+) -> np.int64:
+    """Writes the missing frames of those with `least` others in `radius`. Gives the next word."""
+    bins, order, bin_starts, width = binned(xy, radius)
+    x, y, others = xy[order, 0], xy[order, 1], seen[order]
     hits, squares = np.empty(len(xy), np.uint32), np.empty(len(xy), np.float64)
-    at = np.uint64(0)
-    one = np.uint64(1)
+    at, one = np.uint64(first_word), np.uint64(1)
     for me in range(len(xy)):
         frame, home, count = frame_of[order[me]], bins[order[me]], 0
         if frame < 0:
@@ -73,8 +99,11 @@ def _written(
                 square = (x[j] - x[me]) ** 2 + (y[j] - y[me]) ** 2
                 hits[np.uint32(count)], squares[np.uint32(count)] = j, square
                 count += (square <= radius * radius) & (j != me)
+        if count < least:
+            continue
         if count > limit:
             count = _keep_nearest(hits, squares[:count], limit)
+        frame_of[order[me]] = -1
 
         header = np.int64(at)
         for word in heads[frame]:
@@ -93,7 +122,7 @@ def _written(
             out[header] = _FINAL_BINARY | 126 << 8 | (size >> 8) << 16 | (size & 0xFF) << 24
             starts[frame] = 4 * header
         stops[frame] = 4 * np.int64(at)
-    return starts, stops
+    return np.int64(at)
 
 
 @njit(cache=True, nogil=True)
@@ -117,3 +146,11 @@ def _keep_nearest(hits: Rows, squares: Floats, limit: int) -> int:
             hits[kept] = hits[i]
             kept += 1
     return kept
+
+
+@njit(cache=True, nogil=True)
+def _fullest_bin(xy: Floats, radius: float) -> int:
+    starts, most = binned(xy, radius)[2], 0
+    for b in range(len(starts) - 1):
+        most = max(most, starts[b + 1] - starts[b])
+    return most

@@ -1,11 +1,11 @@
 """Checkpoints, handoffs, logouts and gifts: a cell server's dealings with Redis.
 
-Invariant: an avatar enters the table only from Redis's answer to the latest batch, and leaves it
-only when such an answer says that it has gone. One batch is out at a time, and a batch that has
-run bars all earlier ones. So after a batch with no answer, a `settle` batch makes its fate final.
+Invariant: an avatar enters the table only as a record that Redis holds for this server, and leaves
+it only when the answer to the latest batch says that it has gone. One batch is out at a time, and
+one that has run bars all earlier ones. So a `settle` batch makes final the fate of one unanswered.
 """
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable
 from typing import Literal
 
@@ -21,6 +21,8 @@ CHECKPOINT_TICKS = 10
 HANDOFFS_A_TICK = 500
 FROZEN_TICKS = 3
 """How long an avatar waits for its transfer. Then it plays on here, provisionally."""
+_MEMORY_TICKS = 600
+"""How long, at least, a departure is remembered, so that a late message cannot undo it."""
 
 
 class Ownership:
@@ -41,6 +43,8 @@ class Ownership:
         self._in_doubt: Batch | None = None
         self._resting = self._checkpoint_due = False
         self._poll_due = True
+        self._gone: ChainMap[int, int] = ChainMap({}, {})
+        """By id, the last version held of those that have left."""
 
     @property
     def settled(self) -> bool:
@@ -49,6 +53,8 @@ class Ownership:
 
     def tick(self, count: int) -> None:
         self._resting, self._allowance = False, HANDOFFS_A_TICK
+        if count % _MEMORY_TICKS == 0:
+            self._gone.maps = [{}, self._gone.maps[0]]
         # Offset by the incarnation, so that servers do not all write at once.
         if (count + self._me) % CHECKPOINT_TICKS == 0:
             self._checkpoint_due = self._poll_due = True
@@ -60,6 +66,14 @@ class Ownership:
     def poll(self) -> None:
         """Redis may hold avatars for this server."""
         self._poll_due = True
+
+    def take_over(self, records: Rows) -> None:
+        """Take in records that a peer has committed, so that they play on even if Redis now fails."""
+        held = self._table.find(records["id"])[1]
+        gone = [self._gone.get(avatar, 0) for avatar in records["id"].tolist()]
+        new = ~held & (records["owner"] == self._me) & (records["version"] > gone)
+        self._table.add(taken(records, new))
+        self._poll_due |= bool(held.any())
 
     def post(self, senders: Rows, receivers: Rows, gifts: Rows) -> None:
         """Keep gifts until they commit with their senders' next write."""
@@ -89,8 +103,8 @@ class Ownership:
         gifts, self._gifts = self._gifts, self._no_gifts
         return self._batch("write", np.flatnonzero(due), moves, gifts)
 
-    def answered(self, written: Written | None) -> set[int]:
-        """Take in the fate of the batch that is out. Gives the servers that were handed avatars."""
+    def answered(self, written: Written | None) -> dict[int, Rows]:
+        """Take in the fate of the batch that is out. Gives the records handed over, by owner."""
         batch, self._out = self._out, None
         assert batch is not None
         if written is None:
@@ -98,21 +112,21 @@ class Ownership:
             if batch.kind == "write":
                 self._in_doubt = batch
                 self._table.rows["unsettled"][self._table.find(batch.records["id"])[0]] = True
-            return set()
+            return {}
         if batch.kind == "reclaim":
             # The gifts of a batch in doubt may have arrived before Redis lost all; they are
             # dropped rather than doubled. Writing again shows which claims a higher version beat.
             self.reclaimed, self._in_doubt = batch.generation, None
             self._table.rows["unsettled"] = self._poll_due = True
-            return set()
+            return {}
         if self._in_doubt:
             if written.landed != self._in_doubt.counter:
                 self._gifts = joined([self._in_doubt.gifts, self._gifts])
             self._in_doubt = None
-        receivers = self._conclude(batch, written) if len(batch.records) else set()
+        handed = self._conclude(batch, written) if len(batch.records) else {}
         if len(written.pending):
             self._adopt(written.pending)
-        return receivers
+        return handed
 
     def _batch(
         self, kind: Literal["write", "settle", "reclaim"], kept: Keys, moves: Keys, gifts: Rows
@@ -123,22 +137,24 @@ class Ownership:
         self._out = Batch(self.generation, self._me, self._counter, kind, records, targets, gifts)
         return self._out
 
-    def _conclude(self, batch: Batch, written: Written) -> set[int]:
+    def _conclude(self, batch: Batch, written: Written) -> dict[int, Rows]:
         table = self._table
         rows = table.find(batch.records["id"])[0]
         put(table.saved, rows, batch.records)
         moves = rows[len(rows) - len(batch.targets) :]
         table.rows["frozen"][moves] = 0
         if not (len(written.moved) or len(written.lost)):
-            return set()
+            return {}
         moved, lost = table.find(written.moved)[0], table.find(written.lost)[0]
         targets = batch.targets[np.searchsorted(moves, moved)]
         handed = moved[targets != NO_OWNER]
         forced = int(table.rows["forced"][handed].sum())
         self.handoffs.update(forced=forced, walked=len(handed) - forced)
         self._on_departure(taken(table.as_ghosts(), np.concatenate([handed, lost])))
+        records = taken(table.saved, moved)
+        records["owner"], records["version"] = targets, records["version"] + 1
         self._drop(np.concatenate([moved, lost]))
-        return set(targets.tolist()) - {NO_OWNER}
+        return {to: taken(records, targets == to) for to in set(targets.tolist()) - {NO_OWNER}}
 
     def _adopt(self, pending: Rows) -> None:
         rows, held = self._table.find(pending["id"])
@@ -154,4 +170,6 @@ class Ownership:
         """What these did provisionally, gifts included, never happened."""
         if len(self._gifts):
             self._gifts = taken(self._gifts, ~np.isin(self._gifts["sender"], self._table.ids[rows]))
+        versions = self._table.records["version"][rows]
+        self._gone.update(zip(self._table.ids[rows].tolist(), versions.tolist(), strict=True))
         self._table.remove(rows)

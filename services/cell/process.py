@@ -151,8 +151,6 @@ class CellProcess(Member):
     def _hear_peer(self, batch: GhostBatch) -> None:
         if self._server:
             self._server.hear_peer(batch)
-            if batch.handed_over:
-                self._batch_due.set()
 
     async def _tick(self) -> None:
         metrics, gateways = self._metrics, self._streams.gateways

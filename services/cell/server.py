@@ -98,7 +98,8 @@ class CellServer:
 
     def hear_peer(self, batch: GhostBatch) -> None:
         if batch.handed_over:
-            self.ownership.poll()
+            if not self.fenced:
+                self.ownership.take_over(np.frombuffer(batch.handed_over, self.table.records.dtype))
             return
         self._ghosts.hear(batch.server, batch.sequence, batch.ghosts, self._ticks)
         if batch.wanted_cells:
@@ -114,11 +115,11 @@ class CellServer:
             self.fenced = True
             self.table.remove(slice(None))
             return {}
-        receivers = self.ownership.answered(written)
+        handed = self.ownership.answered(written)
         if written and len(written.mail):
             self._rules.receive(written.mail)
         self._sessions.attach_parked(self._ticks)
-        return dict.fromkeys(receivers, GhostBatch(handed_over=True))
+        return {to: GhostBatch(handed_over=records.tobytes()) for to, records in handed.items()}
 
     def tick(self, clock: int, gateways: Collection[int]) -> Output:
         """One tick, at Unix time `clock` in ticks, with these gateways connected."""

@@ -35,7 +35,7 @@ class Table:
         return rows, self._ids_and_zero[rows] == ids
 
     def add(self, records: Rows) -> None:
-        """Take in records straight from Redis."""
+        """Take in records as Redis holds them."""
         new = np.zeros(len(records), self._row)
         put(new["record"], slice(None), records)
         put(new["saved"], slice(None), records)

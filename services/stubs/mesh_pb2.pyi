@@ -47,8 +47,8 @@ class GhostBatch(_message.Message):
     sequence: int
     ghosts: bytes
     wanted_cells: _containers.RepeatedScalarFieldContainer[int]
-    handed_over: bool
-    def __init__(self, server: _Optional[int] = ..., sequence: _Optional[int] = ..., ghosts: _Optional[bytes] = ..., wanted_cells: _Optional[_Iterable[int]] = ..., handed_over: _Optional[bool] = ...) -> None: ...
+    handed_over: bytes
+    def __init__(self, server: _Optional[int] = ..., sequence: _Optional[int] = ..., ghosts: _Optional[bytes] = ..., wanted_cells: _Optional[_Iterable[int]] = ..., handed_over: _Optional[bytes] = ...) -> None: ...
 
 class Nothing(_message.Message):
     __slots__ = ()

@@ -56,8 +56,6 @@ class CellNode(Node):
 
     def hear_peer(self, batch):
         self.server.hear_peer(batch)
-        if batch.handed_over:
-            self._write()
 
     def _share(self, batches):
         for incarnation, batch in batches.items():

@@ -175,6 +175,29 @@ def test_players_play_on_without_redis_and_it_heals(cluster):
     assert (player.session.own.coins, friend.session.own.coins) == (40, 160)
 
 
+@pytest.mark.parametrize("step", STEPS)
+def test_a_player_plays_on_if_redis_stops_at_any_step_of_its_handoff(cluster, step):
+    [player] = cluster.join((19, 5))
+    once_at(cluster, step, lambda: setattr(cluster.store, "up", False))
+    player.send(codec.walk_to(30, 5, 5))
+    cluster.run(40)
+    assert not cluster.store.up
+    assert player.session.own.x == 30
+    assert sorted(player.frames) == list(range(min(player.frames), max(player.frames) + 1))
+
+
+def test_a_late_copy_of_a_handoff_does_not_bring_back_an_avatar_that_has_moved_on(cluster):
+    [player] = cluster.join((19, 5))
+    target, heard = cluster.cells[2].server, []
+    hear = target.hear_peer
+    target.hear_peer = lambda batch: (heard.append(batch), hear(batch))
+    player.send(codec.walk_to(45, 5, 5))
+    cluster.run(60)
+    [handoff] = [batch for batch in heard if batch.handed_over]
+    hear(handoff)
+    assert cluster.holders(player.session.avatar) == [3]
+
+
 def test_servers_write_their_avatars_back_into_an_empty_redis(cluster):
     player, friend = cluster.join((19, 5), (25, 5))
     player.send(codec.give(friend.session.avatar))

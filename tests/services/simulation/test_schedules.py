@@ -43,7 +43,8 @@ def first_failure(connection, **details):
 
 def test_it_catches_fencing_switched_off(connection):
     edit = without("not live(me)", "sub(stored, 1, 8) ~= sub(record, 1, 8)")
-    assert "fell" in first_failure(connection, edit=edit)
+    found = first_failure(connection, edit=edit)
+    assert "fell" in found or "doubled" in found
 
 
 def test_it_catches_late_batches_let_in(connection):
