@@ -15,8 +15,9 @@ from balancer.snapshot import Snapshot
 from balancer.strategies.contract import Strategy
 
 MOST_EFFORT = 1000.0
-# A first plan forces nobody to move, and later ones build on it.
-_FIRST_EFFORT = 6
+# A first plan forces nobody to move, and later ones build on it. So it gets many times the usual
+# work, but in a large world no more than a few seconds' worth.
+_FIRST_EFFORT, _MOST_FIRST_WORK = 16, 30e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
 _WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
 # A crowd is still if its weights differ from their recent mean by less than this share.
@@ -49,9 +50,11 @@ class Searching(Strategy):
         # New luck would find a still crowd a slightly better plan now and then, for ever.
         seed = 0 if still and not first else seed
         prices = prices_of(snapshot)
-        work = usual_work(prices) * self.effort * (_FIRST_EFFORT if first else 1)
+        work = usual_work(prices)
+        if first:
+            work = max(work, min(work * _FIRST_EFFORT, _MOST_FIRST_WORK))
         seed_search(seed)
-        found = self.search(prices, start.copy(), max(1, int(work)), seed)
+        found = self.search(prices, start.copy(), max(1, int(work * self.effort)), seed)
         least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING
         return found if cost_of(prices, found) < cost_of(prices, start) - least_saving else start
 
