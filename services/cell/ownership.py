@@ -68,7 +68,7 @@ class Ownership:
         self._poll_due = True
 
     def take_over(self, records: Rows) -> None:
-        """Take in records that a peer has committed, so that they play on even if Redis now fails."""
+        """Take in records that a peer has committed. They play on even if Redis now fails."""
         held = self._table.find(records["id"])[1]
         gone = [self._gone.get(avatar, 0) for avatar in records["id"].tolist()]
         new = ~held & (records["owner"] == self._me) & (records["version"] > gone)

@@ -12,6 +12,7 @@ import websocket
 
 from services import player_protocol as protocol
 from services import rpc
+from services.launcher.cluster import LocalCluster
 from services.stubs.mesh_pb2 import PlayerBatch
 from services.stubs.mesh_pb2_grpc import MeshStub
 from tests.waiting import until
@@ -22,57 +23,68 @@ from zonemesh import Walkers
 
 class Slow(Walkers):
     def step(self, states, scene):
-        if scene.driven.any() and os.path.exists("slow"):
+        if scene.driven.any() and os.path.exists(os.environ["ZONEMESH_DATA"] + "/slow"):
             time.sleep(2.5)
         super().step(states, scene)
 """
 
 
-def test_an_overloaded_server_is_slow_and_not_dead_and_its_streams_are_guarded(
-    start_cluster, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "slow_game.py").write_text(SLOW_GAME)
-    cluster = start_cluster(
-        capacities=[1000], strategy="static", env={"ZONEMESH_GAME": "slow_game:Slow"}
+def total(cluster, counter):
+    pages = (
+        urlopen(f"http://127.0.0.1:{cell.ports['metrics_port']}/metrics").read().decode()
+        for cell in cluster.of_kind("cell")
     )
+    return sum(
+        float(re.search(rf"^zonemesh_{counter}_total\S* (.*)", page, re.M)[1]) for page in pages
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("slow")
+    (folder / "slow_game.py").write_text(SLOW_GAME)
+    env = {"ZONEMESH_GAME": "slow_game:Slow", "PYTHONPATH": str(folder)}
+    with LocalCluster(folder, capacities=(1000, 1000), strategy="static", env=env) as cluster:
+        yield cluster
+
+
+def test_an_overloaded_server_is_slow_and_not_taken_for_dead(cluster):
     player = websocket.create_connection(cluster.gateway_urls[0], timeout=60)
     player.send_binary(protocol.encode_join())
     player.recv()
-    frames = [protocol.decode(player.recv())]
-    (tmp_path / "slow").touch()
+    frames, fenced = [protocol.decode(player.recv())], total(cluster, "fenced")
+    (cluster.data / "slow").touch()
     while sum(b.tick - a.tick >= 25 for a, b in pairwise(frames)) < 2:
         frames.append(protocol.decode(player.recv()))
-    (tmp_path / "slow").unlink()
-    frames += [protocol.decode(player.recv()) for _ in range(3)]
-    assert {frame.version for frame in frames} == {frames[0].version}
-    metrics = f"http://127.0.0.1:{cluster['cell-0'].ports['metrics_port']}/metrics"
-    assert (
-        float(
-            re.search(
-                r"^zonemesh_tick_overruns_total\S* (.*)", urlopen(metrics).read().decode(), re.M
-            )[1]
-        )
-        >= 2
-    )
+    (cluster.data / "slow").unlink()
+    for _ in range(5):
+        player.recv()
+    assert total(cluster, "tick_overruns") >= 2
+    assert total(cluster, "fenced") == fenced
 
+
+@pytest.mark.parametrize("code", ["UNAUTHENTICATED", "FAILED_PRECONDITION"])
+def test_a_stream_needs_the_secret_and_the_same_game(cluster, code):
+    settings = cluster.settings
+    if code == "UNAUTHENTICATED":
+        settings = replace(settings, secret="wrong")
     address = f"127.0.0.1:{cluster['cell-0'].ports['port']}"
-    for secret, code in {
-        "wrong": "UNAUTHENTICATED",
-        cluster.settings.secret: "FAILED_PRECONDITION",
-    }.items():
-        settings = replace(cluster.settings, secret=secret)
-        with (
-            rpc.channel(settings, address, grpc) as channel,
-            pytest.raises(grpc.RpcError) as refusal,
-        ):
-            greeting = iter([PlayerBatch(gateway=1, game="another")])
-            next(MeshStub(channel).Play(greeting, metadata=rpc.metadata(settings)))
-        assert refusal.value.code().name == code
+    greeting = iter([PlayerBatch(gateway=1, game="another")])
+    with rpc.channel(settings, address, grpc) as channel, pytest.raises(grpc.RpcError) as refusal:
+        next(MeshStub(channel).Play(greeting, metadata=rpc.metadata(settings)))
+    assert refusal.value.code().name == code
 
-    cluster["cell-0"].signal(signal.SIGTERM)
-    until(lambda: not cluster["cell-0"].running)
-    assert "stopping without a drain" in cluster["cell-0"].log.read_text()
+
+def test_sigterm_ends_even_the_last_server(cluster):
+    for cell in cluster.of_kind("cell"):
+        until(
+            lambda: (
+                cluster.get("status")["servers"] == sum(c.running for c in cluster.of_kind("cell"))
+            )
+        )
+        cell.signal(signal.SIGTERM)
+        until(lambda cell=cell: not cell.running)
+    assert "stopping without a drain" in cell.log.read_text()
 
 
 def test_capacity_prints_a_flag_that_fits_the_players_it_names():
