@@ -25,7 +25,8 @@ _PEAK_DISCOUNT = 0.6
 _BORDER_DISCOUNT = 0.8
 _PEAK_INTERVALS = 5
 # Softening the maximum a little also credits relief of the server that was nearly the busiest.
-_SOFTNESS = 0.02
+_SOFTNESS = 0.03
+_SPREAD_PRICE = 0.3
 # CellPairs drops faint values, so prices are kept in millionths.
 _MILLION = 1e6
 
@@ -107,7 +108,9 @@ def _peaks(shares: Singles, discounts: Floats, owners: Owners, capacities: Float
         use = loads[1:] / capacities
         top = use.max()
         soft = top + _SOFTNESS * np.log(np.exp((use - top) / _SOFTNESS).sum())
-        total += discounts[frame] * soft
+        # An idle server costs nothing until load can be passed to it, which takes several moves.
+        spread = (capacities * (use - 1) ** 2).sum()
+        total += discounts[frame] * (soft + _SPREAD_PRICE * spread)
     return total
 
 

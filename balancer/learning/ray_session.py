@@ -24,6 +24,7 @@ _ALWAYS = {
 # A Ray that may span machines finds its own address by way of a public DNS server's.
 _ONE_MACHINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 256 * 2**20
+_ATTEMPTS = 3
 
 
 def require_training_extra() -> None:
@@ -53,15 +54,27 @@ def ray_session(address: str | None, processes: int) -> Iterator[None]:
 
 
 def _start(folder: Path, processes: int) -> None:
-    import ray
-
     # Unless it finds this file at home, Ray asks the clouds' metadata services where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     # Ray would make this secret for its processes itself, and announce it on the terminal.
-    (folder / ".ray").mkdir()
+    (folder / ".ray").mkdir(0o700)
+    (folder / ".ray" / "auth_token").touch(0o600)
     (folder / ".ray" / "auth_token").write_text(secrets.token_hex(32))
     home = os.environ.get("HOME", str(Path.home()))
     os.environ["HOME"] = str(folder)
+    try:
+        for _ in range(_ATTEMPTS):
+            if _started(folder, processes):
+                return
+    finally:
+        os.environ["HOME"] = home
+    raise InputError("Ray timed out while starting; try again when the machine is less busy")
+
+
+def _started(folder: Path, processes: int) -> bool:
+    """Ray gives its processes a fixed 30 s to start, which a busy machine can miss."""
+    import ray
+
     try:
         ray.init(
             address="local",
@@ -72,8 +85,11 @@ def _start(folder: Path, processes: int) -> None:
             log_to_driver=False,
             _temp_dir=str(folder),
         )
-    finally:
-        os.environ["HOME"] = home
+    except Exception as error:
+        if "timed out during startup" not in str(error):
+            raise
+        return False
+    return True
 
 
 def _join(address: str) -> None:

@@ -15,6 +15,7 @@ from click.core import ParameterSource
 from balancer.errors import InputError
 from balancer.learning import recipe as choices
 from balancer.learning.recipe import Material, Recipe
+from balancer.scenarios.catalogue import SCENARIOS
 from zonemesh.commands import case_options as options
 
 if TYPE_CHECKING:
@@ -103,8 +104,18 @@ def _refuse_changes() -> None:
 def _recipe(settings: dict[str, Any], ray_address: str | None) -> Recipe:
     if settings["env_runners"] is None:
         settings["env_runners"] = 2 if ray_address else 0
-    settings["world"] = settings["world"] and str(settings["world"])
+    # Env runners, and a run that is resumed, may have another working folder.
+    settings["sources"] = [
+        source if source.lower() in SCENARIOS else _absolute(source)
+        for source in settings["sources"]
+    ]
+    for name in ("world", "start_from"):
+        settings[name] = settings[name] and _absolute(settings[name])
     return Recipe.from_flat(settings)
+
+
+def _absolute(name: str | Path) -> str:
+    return str(Path(name).absolute() if Path(name).is_file() else name)
 
 
 @contextmanager

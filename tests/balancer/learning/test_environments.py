@@ -5,11 +5,10 @@ from gymnasium.utils.env_checker import check_env
 
 from balancer.cases import scenario_case
 from balancer.learning.course import course_of
-from balancer.learning.environments import REPLAN, WALKER
-from balancer.learning.recipe import Material
 from balancer.placement import completed
-from balancer.scores import cross, peak
+from balancer.scores import cross, peak, utilisations
 from balancer.snapshot import snapshot_of
+from zonemesh.environments import REPLAN, WALKER, Material
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -38,7 +37,10 @@ def test_hindsight_is_the_scorers_waste_over_the_coming_frames():
     for index, load in enumerate(loads[1:]):
         walked = load.flows.cut(after) * 60 / 300
         expected += 0.8 ** (index // 5) * (cross(load, after) + 0.1 * walked) / 5
-        expected += 0.6 ** (index // 5) * peak(load.weights, after, capacities) / 5 * (index < 25)
+        shares = capacities / capacities.sum()
+        spread = shares @ (utilisations(load.weights / load.weights.sum(), after, shares) - 1) ** 2
+        balance = peak(load.weights, after, capacities) + 0.3 * spread
+        expected += 0.6 ** (index // 5) * balance / 5 * (index < 25)
     no_sides = np.full_like(world.sides, -1)
     assert turn.waste(no_sides, capacities, before, after) == pytest.approx(expected, rel=0.005)
 

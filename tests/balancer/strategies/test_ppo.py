@@ -89,9 +89,9 @@ def test_running_totals_match_a_count_from_nothing_and_can_be_taken_back():
 
 
 def test_one_plan_mends_what_progrega_shattered():
-    snapshot = watched("towns", 102)
-    shattered = replace(snapshot, owners=Progrega().propose(snapshot, 0))
-    assert fragments(snapshot.world, shattered.owners)[0] > 0
+    snapshots = (watched("towns", seed) for seed in range(102, 120))
+    plans = (replace(each, owners=Progrega().propose(each, 0)) for each in snapshots)
+    shattered = next(each for each in plans if fragments(each.world, each.owners)[0] > 10)
     after = outcome(shattered, proposal(Ppo(), shattered, 0))
     assert after.fragments == 0
     assert after.peak < 1.5
