@@ -1,7 +1,8 @@
 """Does the simulator foretell a live cluster? python benchmarks/cluster/live_and_simulated.py
 
 Each strategy balances Locust's bots on a live cluster while their movement is recorded. The
-simulator then runs the same strategy on that recording. Both start from a plan made afresh.
+simulator then runs the same strategy on that recording. Both start from the live cluster's first
+plan: one made a second later can cut the world quite differently, and `static` would keep it.
 """
 
 import subprocess
@@ -10,11 +11,14 @@ import time
 from statistics import fmean
 
 import click
+import numpy as np
 from ours import Running, scraped, zonemesh
 
-from balancer.cases import scenario_case, trace_case
+from balancer.arrays import Owners
+from balancer.cases import Case, scenario_case, trace_case
 from balancer.scores import HANDOFF_COST
 from balancer.simulator import Simulation, planner_for
+from balancer.snapshot import Snapshot
 from balancer.strategies.catalogue import Catalogue
 from balancer.traces.writer import TraceWriter
 from loadgen.launch import locust_command
@@ -34,14 +38,28 @@ def _is_upset(entry: dict, since: float) -> bool:
     return entry["strategy"] == "placement" and entry["time"] > since - FIRST_PLAN
 
 
-def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> dict[str, float]:
+def first_plan(running: Running, bots: int) -> Owners:
     api = running.api
     while api.get("status")["avatars"] < bots:
         time.sleep(0.5)
     time.sleep(10)  # until the crowd's joining has left the balancer's trends
-    api.call("POST", "rebalance", {"afresh": True})
-    slowed = [s["id"] for s in api.get("servers") if s["effective_capacity"] < s["capacity"]]
+    plan = api.call("POST", "rebalance", {"afresh": True})
     time.sleep(FIRST_PLAN)
+    names = [child.name for child in running.cluster.of_kind("cell")]
+    return np.array([names.index(server) for server in plan["servers"]], np.int32)[plan["owners"]]
+
+
+def simulated(case: Case, strategy: str, first: Owners) -> dict[str, float]:
+    later = planner_for(Catalogue().create(strategy))
+
+    def planner(snapshot: Snapshot) -> Owners | None:
+        return first if snapshot.time == case.timing.start else later(snapshot)
+
+    return vars(Simulation(case.setup, planner, case.timing).run(case.loads()))
+
+
+def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> dict[str, float]:
+    api = running.api
     frames = scraped(api, "gateway", "zonemesh_frames_total")
     began, before = time.time(), handoffs(running)
     *_, progress = record(api, writer, 1.0, seconds, threading.Event())
@@ -53,10 +71,10 @@ def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> di
     # On a machine that cannot keep up, the crowd walks slowly and the fleet is not the one given.
     rate = (scraped(api, "gateway", "zonemesh_frames_total") - frames) / minutes / 60
     upsets = [r["reason"] for r in api.get("history?limit=200") if _is_upset(r, began)]
-    if progress.missed or rate < 9.5 or slowed or upsets:
+    if progress.missed or rate < 9.5 or upsets:
         print(
             f"Disturbed: {rate:.1f} ticks/s, {progress.missed} frames not recorded, "
-            f"capacity lowered at the first plan: {slowed}, changes of fleet: {upsets}"
+            f"changes of fleet: {upsets}"
         )
     return figures | {"waste": figures["peak"] - 1 + figures["cross"] + HANDOFF_COST * moved}
 
@@ -66,7 +84,7 @@ def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> di
 @click.option("--scenario", default="armies")
 @click.option("--seed", default=0)
 @click.option("--bots", default=750)
-@click.option("--seconds", default=240)
+@click.option("--seconds", default=180)
 def main(names: list[str], scenario: str, seed: int, bots: int, seconds: int) -> None:
     setup = scenario_case(scenario, seed=seed, avatars=bots, seconds=seconds).setup
     print(f"| Strategy | | {' | '.join(FIGURES)} |\n| --- | --- |{' ---: |' * len(FIGURES)}")
@@ -77,13 +95,12 @@ def main(names: list[str], scenario: str, seed: int, bots: int, seconds: int) ->
             command = [*locust_command(running.cluster.url, bots, None), *crowd]
             with subprocess.Popen(command, stderr=subprocess.DEVNULL) as locust:
                 try:
+                    first = first_plan(running, bots)
                     with TraceWriter(trace) as writer:
                         rows = {"live": live(running, writer, bots, seconds)}
                 finally:
                     locust.kill()
-            case = trace_case(trace, setup)
-            planner = planner_for(Catalogue().create(name))
-            rows["simulated"] = vars(Simulation(setup, planner, case.timing).run(case.loads()))
+            rows["simulated"] = simulated(trace_case(trace, setup), name, first)
         for way, figures in rows.items():
             cells = " | ".join(f"{figures[key]:.3f}" for key in FIGURES)
             print(f"| `{name}` | {way} | {cells} |", flush=True)
