@@ -17,6 +17,8 @@ LEFT = "left"
 # All in death timeouts.
 _GRACE = 2.0
 """For servers to find a leader that is new, or that heard from nobody."""
+_FINDING = 0.5
+"""The same, once another has found it, for a server that its peers miss too."""
 _COLD_START = 5.0
 """For a stored server to start, after the last one that did, when the whole cluster starts."""
 _DEAF = 0.6
@@ -41,6 +43,7 @@ class Liveness:
         self._reviewed = now
         self._patient_until = now + _GRACE * timeout
         self._cold_until = now + _COLD_START * timeout
+        self._first_resumed = math.inf
         self._expected_until: dict[str, float] = {}
         """Servers that were fenced as out of reach. They still run, and will register afresh."""
 
@@ -58,6 +61,7 @@ class Liveness:
         """A server that resumes its incarnation shows that the cluster has been running."""
         if resumed:
             self._cold_until = -math.inf
+            self._first_resumed = min(self._first_resumed, now)
         elif self._cold_until > -math.inf:
             self._cold_until = now + _COLD_START * self.timeout
 
@@ -93,6 +97,8 @@ class Liveness:
 
     def _death(self, seat: Seat, complained_of: bool, patient: bool, now: float) -> str | None:
         if seat.heard == -math.inf:
+            if complained_of and now - self._first_resumed > _FINDING * self.timeout:
+                return "died"
             return None if patient or now < self._cold_until else "did not come back"
         draining, leaving = seat.state == pb.SERVER_STATE_DRAINING, seat.leaving_since is not None
         if not seat.attending and (complained_of or (draining and leaving)):

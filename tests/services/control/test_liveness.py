@@ -88,6 +88,14 @@ def test_new_leader_waits_for_servers_to_find_it_but_not_for_ever(rig):
     assert heir.live == {"a", "b"}
 
 
+def test_new_leader_soon_fences_a_server_that_died_with_the_old_one(rig):
+    heir = Rig(plan=rig.leader.plan)
+    heir.join("a", incarnation=rig.seats["a"].incarnation)
+    heir.says["a"] = {"unreachable": ["c"]}
+    heir.run(1.25)
+    assert heir.live == {"a", "b"}
+
+
 def test_cluster_that_starts_slowly_keeps_its_plan(rig):
     heir = Rig(plan=rig.leader.plan)
     for name in "cab":
