@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.arrays import Floats, Owners
+from balancer.arrays import NOBODY, Floats, Owners
 from balancer.placement import mended
 from balancer.snapshot import Snapshot
 from balancer.strategies.learned import Learned
@@ -59,7 +59,10 @@ class Ppo(Learned):
     @staticmethod
     def played(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
         prospect, start = prospect_of(snapshot), mended(snapshot)
-        replan = Replan(snapshot.world, snapshot.capacities, prospect, snapshot.owners, start)
+        # A new server's first cells count as its own, or giving them back would seem a saving.
+        seeded = (snapshot.owners != NOBODY) & ~np.isin(start, snapshot.owners)
+        before = np.where(seeded, start, snapshot.owners)
+        replan = Replan(snapshot.world, snapshot.capacities, prospect, before, start)
         while not replan.done:
             replan.act(network.action(replan.observation))
         return replan.owners

@@ -103,7 +103,7 @@ def test_a_late_server_gets_its_share():
     snapshot = replace(snapshot, owners=proposal(Ppo(), snapshot, 0), capacities=capacities)
     for _ in range(3):
         snapshot = replace(snapshot, owners=proposal(Ppo(), snapshot, 0))
-    assert snapshot.utilisations[-1] > 0.6 * snapshot.utilisations.max()
+    assert snapshot.utilisations[-1] > 0.6 * snapshot.latest.weights.sum() / capacities.sum()
 
 
 @pytest.mark.parametrize("name", ["armies", "event"])
