@@ -7,18 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from balancer.arrays import Floats
 from balancer.strategies.policy import Policy, Singles
 
-# Policies that are sure of different actions in half of the states are this far apart.
+# Policies that take different actions in half of the states are this far apart.
 _LENGTH_SCALE = 1.0
 
 
 def embedding(policy: Policy, states: Singles) -> Floats:
-    """The chance of each action in each state, scaled so that distances do not grow with states."""
-    return softmax(policy.scores(states).astype(np.float64), axis=1).ravel() / len(states) ** 0.5
+    """The action taken in each state, one-hot, scaled so that distances do not grow with states."""
+    taken = policy.scores(states).argmax(axis=1)
+    return np.eye(policy.view.actions)[taken].ravel() / len(states) ** 0.5
 
 
 def diversity(embeddings: Sequence[Floats]) -> float:

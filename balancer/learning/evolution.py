@@ -11,6 +11,7 @@ the nudges that scored best. The three differ only in the score:
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import ray
@@ -77,7 +78,7 @@ class EvolutionTrainer(Trainer):
         self._arm = 0
         self._best = np.nan
         remote = ray.remote(num_cpus=1)(_Player)
-        self._actors = [remote.remote(self._genome) for _ in range(recipe.env_runners)]
+        self._actors: list[Any] = [remote.remote(self._genome) for _ in range(recipe.env_runners)]
         self._player = None if self._actors else _Player(self._genome)
 
     def iterate(self) -> dict[str, float]:
@@ -125,7 +126,7 @@ class EvolutionTrainer(Trainer):
         if not np.isnan(self._best):
             self._arms[self._arm, int(best <= self._best)] += 1
         self._best = best
-        self._arm = int(random.beta(*self._arms.T).argmax())
+        self._arm = int(np.argmax(random.beta(*self._arms.T)))
 
     def _scores(
         self, rewards: Floats, nudged: Singles, members: list[Floats], states: Singles

@@ -46,6 +46,8 @@ class Network(torch.nn.Module):
 
 
 class PpoModule(TorchRLModule, ValueFunctionAPI):
+    model_config: dict[str, Any]
+
     def setup(self) -> None:
         config = self.model_config
         self.network = Network(config["view"], config["layers"])
@@ -66,6 +68,8 @@ class PpoModule(TorchRLModule, ValueFunctionAPI):
 
 class DqnModule(TorchRLModule, QNetAPI, TargetNetworkAPI):
     """The mask is part of the network, so the maximum in DQN's target obeys it too."""
+
+    model_config: dict[str, Any]
 
     def setup(self) -> None:
         config = self.model_config

@@ -43,7 +43,7 @@ class Material:
 class Recipe:
     strategy: str = "ppo"
     algorithm: str = "ppo"
-    steps: int = 500_000
+    steps: int = 600_000
     seed: int = 0
     start_from: str | None = None
     """A policy file, or "shipped". None starts untrained."""

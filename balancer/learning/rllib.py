@@ -35,7 +35,7 @@ class RllibTrainer(Trainer):
         self._logs = tempfile.TemporaryDirectory()
         # RLlib makes a folder for logs at home, and has no setting for where.
         with patch("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", self._logs.name):
-            self.algorithm = _config(recipe, view).build_algo()
+            self.algorithm: Any = _config(recipe, view).build_algo()
 
     def iterate(self) -> dict[str, float]:
         played = self.algorithm.train()["env_runners"]
@@ -91,6 +91,7 @@ def _config(recipe: Recipe, view: View) -> AlgorithmConfig:
 
 def _ppo(recipe: Recipe) -> AlgorithmConfig:
     batch = min(max(recipe.steps // 30, 256), 4096)
+    entropy: Any = [[0, 0.02], [recipe.steps, 0.002]]
     return PPOConfig().training(
         train_batch_size_per_learner=batch,
         minibatch_size=max(batch // 8, 128),
@@ -98,7 +99,7 @@ def _ppo(recipe: Recipe) -> AlgorithmConfig:
         lambda_=0.5 if recipe.strategy == "ppo" else 0.9,
         clip_param=0.2,
         use_kl_loss=False,
-        entropy_coeff=[[0, 0.02], [recipe.steps, 0.002]],
+        entropy_coeff=entropy,
         vf_loss_coeff=0.2,
         vf_clip_param=100.0,
         grad_clip=1.0,

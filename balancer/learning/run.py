@@ -5,7 +5,7 @@ import json
 import platform
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -63,7 +63,7 @@ class Run:
     def policy_path(self) -> Path:
         return self.folder / "policy.json"
 
-    def training(self) -> Iterator[Point]:
+    def training(self) -> Generator[Point, None, None]:
         """Train, inside a `ray_session`, up to the recipe's steps. Closing it early saves too."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

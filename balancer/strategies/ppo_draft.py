@@ -5,7 +5,7 @@ draws up the shortlist of moves. The policy chooses among them.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -28,6 +28,8 @@ _LEAST_VARIANCE = 0.02**2
 
 # With no exceptions to raise, Numba can drop the counting of references to a draft's arrays.
 kernel = njit(cache=True, error_model="numpy")
+wide: Any = np.int64
+"""Numba compiles a kernel again for each type of whole number that it is given, so use one."""
 
 
 class Draft(NamedTuple):

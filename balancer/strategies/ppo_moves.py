@@ -10,7 +10,7 @@ import numpy as np
 
 from balancer.arrays import Ints
 from balancer.groups import can_leave
-from balancer.strategies.ppo_draft import Draft, hand_over, kernel, least, rough_changes
+from balancer.strategies.ppo_draft import Draft, hand_over, kernel, least, rough_changes, wide
 from balancer.strategies.ppo_prospect import BLEND, FORCED
 
 SINGLE, POCKET, RELAY, REACH, JUMP, SWAP = range(6)
@@ -46,7 +46,7 @@ def border_offers(draft: Draft, cells: Ints) -> Ints:
 @kernel
 def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) -> bool:
     """Make a move, given the cells on borders. If refused, it leaves a journal to take back."""
-    donor = np.int64(draft.owners[cell])
+    donor = wide(draft.owners[cell])
     if kind == REACH:
         return _reached(draft, cell, taker) and _grown(draft, cell, taker, donor)
     if kind == JUMP:
@@ -55,12 +55,12 @@ def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) ->
         if donor == taker:
             return False
         for found in cells_of(draft, donor, taker):
-            hand_over(draft, np.int64(found), np.int64(donor + taker - draft.owners[found]))
+            hand_over(draft, wide(found), wide(donor + taker - draft.owners[found]))
         return True
     if not _taken(draft, cell, taker):
         return False
     if kind == RELAY:
-        return _best_handed(draft, _owned(draft, border, taker), np.int64(-1), np.inf) >= 0
+        return _best_handed(draft, _owned(draft, border, taker), wide(-1), np.inf) >= 0
     return True
 
 
@@ -109,7 +109,7 @@ def _best_handed(draft: Draft, cells: Ints, taker: int, limit: float) -> int:
             best, limit = index, changes[index, 0]
     if best < 0:
         return -1
-    hand_over(draft, np.int64(offers[best, 0]), np.int64(offers[best, 1]))
+    hand_over(draft, wide(offers[best, 0]), wide(offers[best, 1]))
     return offers[best, 0]
 
 
@@ -153,16 +153,16 @@ def _taken(draft: Draft, cell: int, taker: int) -> bool:
     hand_over(draft, cell, taker)
     if whole:
         return True
-    marks, count, kept, heaviest = draft.scratch[0], np.int64(0), 0, -1.0
+    marks, count, kept, heaviest = draft.scratch[0], wide(0), 0, -1.0
     for side in range(4):
         near = draft.sides[cell, side]
         if near >= 0 and draft.owners[near] == donor and not marks[near]:
-            count, weight = _flooded(draft, np.int64(near), side + 1, count)
+            count, weight = _flooded(draft, wide(near), side + 1, count)
             if weight > heaviest:
                 kept, heaviest = side + 1, weight
     for found in draft.scratch[1, :count]:
         if marks[found] != kept:
-            hand_over(draft, np.int64(found), taker)
+            hand_over(draft, wide(found), taker)
         marks[found] = 0
     return count > 0
 
@@ -176,7 +176,7 @@ def _reached(draft: Draft, goal: int, taker: int) -> bool:
     while front and start < 0 and count < _MOST_SEARCHED:
         cost, cell = heapq.heappop(front)
         for side in range(4):
-            near = np.int64(draft.sides[cell, side])
+            near = wide(draft.sides[cell, side])
             if near >= 0 and draft.owners[near] == taker:
                 start = cell
             elif near >= 0 and not marks[near]:
@@ -189,7 +189,7 @@ def _reached(draft: Draft, goal: int, taker: int) -> bool:
     while start >= 0:
         if draft.owners[start] != taker and not _taken(draft, start, taker):
             return False
-        start = np.int64(towards[start])
+        start = wide(towards[start])
     return draft.owners[goal] == taker
 
 
@@ -203,16 +203,16 @@ def _jumped(draft: Draft, donor: int, taker: int, border: Ints) -> bool:
             other = draft.owners[near] if near >= 0 else taker
             room = draft.shares[other] - draft.loads[other, BLEND]
             if other != taker and room > most_room:
-                anchor, heir, most_room = np.int64(own), np.int64(other), room
+                anchor, heir, most_room = wide(own), wide(other), room
     if anchor >= 0:
-        count, _ = _flooded(draft, anchor, np.int64(1), np.int64(0))
+        count, _ = _flooded(draft, anchor, wide(1), wide(0))
         for found in draft.scratch[1, :count]:
             draft.scratch[0, found] = 0
-            hand_over(draft, np.int64(found), heir)
+            hand_over(draft, wide(found), heir)
     cell = best_prize(draft, cells_of(draft, heir if donor == taker else donor, heir), taker)
     if cell < 0 or draft.owners[cell] == taker:
         return False
-    donor = np.int64(draft.owners[cell])
+    donor = wide(draft.owners[cell])
     for own in _owned(draft, border, donor):
         # A server may share one island at most, or it would hold a fragment.
         if draft.islands[own] != draft.islands[cell]:

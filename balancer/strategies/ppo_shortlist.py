@@ -4,7 +4,15 @@ import numpy as np
 
 from balancer.arrays import Floats, Ints
 from balancer.groups import can_leave
-from balancer.strategies.ppo_draft import BAR, Draft, kernel, least, rough_changes, server_cost
+from balancer.strategies.ppo_draft import (
+    BAR,
+    Draft,
+    kernel,
+    least,
+    rough_changes,
+    server_cost,
+    wide,
+)
 from balancer.strategies.ppo_moves import (
     JUMP,
     POCKET,
@@ -41,7 +49,7 @@ def proposed_moves(draft: Draft, border: Ints, use: Floats) -> list[tuple[int, i
             best = least(ranks[kind])
             if ranks[kind, best] < np.inf:
                 ranks[kind, best] = np.inf
-                moves.append((kind, np.int64(offers[best, 0]), np.int64(offers[best, 1])))
+                moves.append((kind, wide(offers[best, 0]), wide(offers[best, 1])))
     return moves
 
 
@@ -50,10 +58,10 @@ def _far_moves(draft: Draft, use: Floats) -> list[tuple[int, int, int]]:
     """Ways to relieve the busiest server that do not start from its border."""
     busiest = least(-use)
     crowd = cells_of(draft, busiest, busiest)
-    moves = [(np.int64(JUMP), np.int64(0), busiest) for _ in range(0)]
+    moves = [(wide(JUMP), wide(0), busiest) for _ in range(0)]
     if not len(crowd):
         return moves
-    own = np.int64(crowd[0])
+    own = wide(crowd[0])
     moves.append((SWAP, own, _swap_partner(draft, busiest)))
     moves.append((JUMP, own, busiest))
     idleness, lack = use.copy(), draft.shares * (use - use[busiest])

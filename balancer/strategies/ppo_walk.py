@@ -128,12 +128,12 @@ def _enter(state: _State, cell: int) -> None:
             return
         while state.turns[state.jump_order[counts[-1]]] != NOBODY:
             counts[-1] -= 1
-        cell, jumped = np.int64(state.jump_order[counts[-1]]), True
+        cell, jumped = int(state.jump_order[counts[-1]]), True
 
 
 @njit(cache=True)
 def _stepped(state: _State, direction: int) -> bool:
-    near = _free_at(state.sides, state.turns, np.int64(state.counts[_CELL]), direction)
+    near = _free_at(state.sides, state.turns, int(state.counts[_CELL]), direction)
     if near >= 0:
         state.counts[_HEADING] = direction
         _enter(state, near)
@@ -160,7 +160,7 @@ def _room(sides: Ints, turns: Owners, start: int) -> int:
 @njit(cache=True)
 def _features(state: _State) -> Singles:
     """For each direction, the ground about the cell there, as seen when facing that way."""
-    sides, turns, here = state.sides, state.turns, np.int64(state.counts[_CELL])
+    sides, turns, here = state.sides, state.turns, int(state.counts[_CELL])
     observation = np.zeros(DIRECTIONS * (1 + _FEATURES), np.float32)
     for way in range(DIRECTIONS):
         cell = _free_at(sides, turns, here, way)
@@ -178,7 +178,7 @@ def _features(state: _State) -> Singles:
                 row[9 + index] += (far >= 0) / _SIGHT
         for index, bend in enumerate((1, 3)):
             row[12 + index] = _free_at(sides, turns, here, way + bend) >= 0
-            ahead = np.int64(sides[cell, way])
+            ahead = int(sides[cell, way])
             row[14 + index] = _free_at(sides, turns, ahead, way + bend) >= 0
         row[16] = _room(sides, turns, cell) / _MOST_COUNTED
         row[17] = min(state.weights[cell] / state.amounts[1] * 4, 2.0)
@@ -190,7 +190,7 @@ def _features(state: _State) -> Singles:
 @njit(cache=True)
 def _planes(state: _State, columns: int, crop: bool) -> Singles:
     """Free cells, the current region, the agent and free weight: everywhere, or about the agent."""
-    here, rows = np.int64(state.counts[_CELL]), len(state.turns) // columns
+    here, rows = int(state.counts[_CELL]), len(state.turns) // columns
     left, bottom, across, up = 0, 0, columns, rows
     if crop:
         left, bottom = here % columns - _CROP_REACH, here // columns - _CROP_REACH
