@@ -46,7 +46,7 @@ def keeps_up(reading: Reading) -> bool:
 @click.command(help=__doc__)
 @click.option("--players", "crowds", type=int, multiple=True, default=[750, 3000])
 @click.option("--only", type=click.Choice(SYSTEMS), multiple=True, default=SYSTEMS)
-@click.option("--seconds", type=float, default=15)
+@click.option("--seconds", type=float, default=10)
 @click.option("--rounds", type=int, default=3)
 def main(crowds: list[int], only: list[str], seconds: float, rounds: int) -> None:
     rows = []

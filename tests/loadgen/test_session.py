@@ -24,7 +24,7 @@ def frame(applied, durable=0, version=1, took_effect=None):
 
 
 def numbers(messages):
-    return [protocol.input_number(message, 20) for message in messages]
+    return [protocol.INPUT_HEAD.unpack_from(message)[1] for message in messages]
 
 
 def playing(inputs):
