@@ -28,8 +28,12 @@ def binned(xy: Floats, radius: float) -> tuple[Ints, Ints, Ints, int]:
     An empty rim surrounds the bins, so those in view of avatar i are among
     order[starts[b - 1]:starts[b + 2]] for b in bins[i] - width, bins[i], bins[i] + width.
     """
-    left, bottom = xy[:, 0].min(), xy[:, 1].min()
-    across, up = xy[:, 0].max() - left, xy[:, 1].max() - bottom
+    left = right = np.float64(xy[0, 0])
+    bottom = top = np.float64(xy[0, 1])
+    for i in range(len(xy)):
+        left, right = min(left, xy[i, 0]), max(right, xy[i, 0])
+        bottom, top = min(bottom, xy[i, 1]), max(top, xy[i, 1])
+    across, up = right - left, top - bottom
     # Wider than the radius by a hair, for rounding, and never far more bins than avatars.
     side = max(radius * (1 + 1e-6), max(across, up) / (4 * np.sqrt(len(xy))), 1e-9)
     width, height = int(across / side) + 3, int(up / side) + 3

@@ -108,11 +108,15 @@ def measure(
         return Load(np.zeros(world.cells), np.zeros(world.cells), 0.0, CellPairs.empty(), flows)
     xy = np.ascontiguousarray(xy, np.float64)
     cells = world.cell_of(xy)
-    seen, *links = _sightings(xy, cells, own, float(world.view_radius), world.box, world.cells)
+    seen, first, second, links = _sightings(
+        xy, cells, own, float(world.view_radius), world.box, world.cells
+    )
     sent = seen if view_limit is None else np.minimum(seen, view_limit)
     heads = np.bincount(cells[:own], minlength=world.cells).astype(np.float64)
     weights = heads + np.bincount(cells[:own], sent, world.cells)
-    return Load(weights, heads, float(seen.sum()) / 2, CellPairs.summed(*links), flows)
+    return Load(
+        weights, heads, float(seen.sum()) / 2, CellPairs.summed(first, second, links), flows
+    )
 
 
 class Meter:

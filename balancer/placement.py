@@ -8,7 +8,7 @@ import heapq
 import numpy as np
 from numba import njit
 
-from balancer.arrays import NOBODY, Bools, Floats, Ints, Owners
+from balancer.arrays import NOBODY, Bools, Floats, Ints, Keys, Owners
 from balancer.groups import group_labels
 from balancer.scores import by_server, fragment_cells, utilisations
 from balancer.snapshot import Snapshot
@@ -39,7 +39,7 @@ def with_ground(world: World, weights: Floats) -> Floats:
     return weights + world.open * (max(weights.sum(), 1.0) * _GROUND_SHARE / world.open.sum())
 
 
-def divided(world: World, weights: Floats, capacities: Floats, servers: Ints) -> Owners:
+def divided(world: World, weights: Floats, capacities: Floats, servers: Keys) -> Owners:
     """A plan from nothing, by halving the world again and again among `servers` in that order."""
     owners = np.full(world.cells, NOBODY, np.int32)
     pending = [(np.flatnonzero(world.open), servers)]
@@ -73,7 +73,7 @@ def filled(world: World, weights: Floats, capacities: Floats, owners: Owners) ->
     return owners
 
 
-def _mixed(servers: Ints) -> Ints:
+def _mixed(servers: Keys) -> Keys:
     """Ranked servers in an order that puts strong and weak ones in every half."""
     if len(servers) < 3:
         return servers
@@ -107,20 +107,30 @@ def _seeded(world: World, weights: Floats, capacities: Floats, owners: Owners) -
     return owners
 
 
-def _part(world: World, weights: Floats, cells: Ints, share: float) -> Bools:
+def _part(world: World, weights: Floats, cells: Keys, share: float) -> Bools:
     """Which of two or more cells make one end of them, with about this share of their weight."""
     x, y = world.centres[cells].T
     wide = np.cov(x, aweights=weights[cells], ddof=0) >= np.cov(y, aweights=weights[cells], ddof=0)
     order = cells[np.lexsort((y, x) if wide else (x, y))].astype(np.int32)
-    return _swept(world.sides, weights, order, share * weights[cells].sum())[cells]
+    rank = np.full(world.cells, -1, np.int64)
+    rank[order] = np.arange(len(order))
+    taken, touched = _swept(world.sides, weights, order, rank, share * weights[cells].sum())
+    # Of the pieces that the sweep has cut the rest into, all but the heaviest go with it.
+    labels = group_labels(world.sides, (rank >= 0) & ~taken, np.zeros(world.cells, np.int32))
+    rest = order[~taken[order]]
+    pocket = np.zeros(labels.max() + 1, bool)
+    pocket[labels[rest[touched[rest]]]] = True
+    pocket[np.where(pocket, np.bincount(labels[rest], weights[rest]), -1).argmax()] = False
+    taken[rest[pocket[labels[rest]]]] = True
+    return taken[cells]
 
 
 @njit(cache=True)
-def _swept(sides: Ints, weights: Floats, order: Ints, goal: float) -> Bools:
-    """Cells flooded in `order` up to a weight, plus the pockets that the flood cuts off."""
-    rank = np.full(len(weights), -1, np.int64)
-    rank[order] = np.arange(len(order))
-    taken, queued = np.zeros(len(weights), np.bool_), rank < 0
+def _swept(
+    sides: Ints, weights: Floats, order: Ints, rank: Keys, goal: float
+) -> tuple[Bools, Bools]:
+    """The cells flooded in `order` up to a weight, and those that the flood has touched."""
+    taken, queued = np.zeros(len(weights), np.bool_), np.zeros(len(weights), np.bool_)
     front = [np.int64(0)]
     queued[order[0]] = True
     weight, unreached = 0.0, 0
@@ -136,16 +146,10 @@ def _swept(sides: Ints, weights: Floats, order: Ints, goal: float) -> Bools:
         taken[cell] = True
         weight += weights[cell]
         for near in sides[cell]:
-            if near >= 0 and not queued[near]:
+            if near >= 0 and rank[near] >= 0 and not queued[near]:
                 queued[near] = True
                 heapq.heappush(front, rank[near])
-    labels = group_labels(sides, (rank >= 0) & ~taken, np.zeros(len(weights), np.int32))
-    rest = order[~taken[order]]
-    pocket = np.zeros(labels.max() + 1, np.bool_)
-    pocket[labels[rest[queued[rest]]]] = True
-    pocket[np.argmax(np.bincount(labels[rest], weights[rest]) + pocket * goal * 1e9)] = False
-    taken[rest[pocket[labels[rest]]]] = True
-    return taken
+    return taken, queued
 
 
 @njit(cache=True)

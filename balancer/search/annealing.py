@@ -3,6 +3,7 @@
 import numpy as np
 
 from balancer.arrays import Bools, Floats, Ints, Owners
+from balancer.compiling import wide
 from balancer.groups import can_leave
 from balancer.search.cost import (
     LATER,
@@ -79,7 +80,7 @@ def anneal(
             burdened = strain(more, scales[taker], floors[taker], levels)
             change += relieved + burdened - strains[giver] - strains[taker]
             luck = (index(dice >> np.uint64(30)) / 2.0**32) ** 3
-            if change >= warmth * heat[cell] * luck or not can_leave(sides, owners, cell):
+            if change >= warmth * heat[cell] * luck or not can_leave(sides, owners, wide(cell)):
                 continue
 
             owners[cell], strains[giver], strains[taker] = taker, relieved, burdened

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from balancer.arrays import Bools, Floats, Ints, Owners
+from balancer.compiling import wide
 
 SOON, LATER, VARIANCE = range(3)
 """Columns of `Prices.weights`, and of the servers' loads."""
@@ -113,8 +114,8 @@ def _level(scales: Floats, loads: Floats, when: int, widening: float) -> float:
 def best_levels(scales: Floats, loads: Floats) -> tuple[float, float]:
     """The levels that one server is expected to exceed, where `expected_peak` is least."""
     return (
-        _level(scales, loads, np.int64(SOON), 1.0),
-        _level(scales, loads, np.int64(LATER), _LATER_SPREAD),
+        _level(scales, loads, wide(SOON), 1.0),
+        _level(scales, loads, wide(LATER), _LATER_SPREAD),
     )
 
 

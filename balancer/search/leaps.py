@@ -3,6 +3,7 @@
 import numpy as np
 
 from balancer.arrays import NOBODY, Bools, Floats, Ints, Owners
+from balancer.compiling import wide
 from balancer.search.cost import SOON, Prices, kernel
 
 STAY, SWAP, JUMP, REACH = range(4)
@@ -41,7 +42,7 @@ def leap(
     for cell in cells:
         unseen[cell] = cell != goal
     around[0], towards_goal = goal, np.empty(len(owners), np.int32)
-    count = _flood(prices.sides, unseen, around, np.int64(1), towards_goal)
+    count = _flood(prices.sides, unseen, around, wide(1), towards_goal)
     share = 0.0
     if kind == JUMP:
         share = np.random.random() / prices.scales[helper]
@@ -92,7 +93,7 @@ def rejoined(prices: Prices, owners: Owners, cells: Ints, group: Bools) -> bool:
             at += 1
         if not whole[piece] and weight > main_weight[owner]:
             main_piece[owner], main_weight[owner] = piece, weight
-    free, kept = np.zeros(len(owners), np.bool_), np.int64(0)
+    free, kept = np.zeros(len(owners), np.bool_), wide(0)
     for cell in cells:
         piece = pieces[cell]
         free[cell] = piece < 0 or not (whole[piece] or piece == main_piece[owners[cell]])

@@ -94,8 +94,8 @@ def _side_pairs(world: World) -> tuple[Ints, Ints]:
 def _flows(snapshot: Snapshot, sides: tuple[Ints, Ints], heads: Floats, no_past: bool) -> CellPairs:
     """Avatars a second expected to cross between two cells, either way."""
     here, there = heads[sides[0]], heads[sides[1]]
-    likely = np.sqrt(here * there) + (here + there) / 4
-    likely = CellPairs(*sides, likely / max(likely.sum(), 1e-9))
+    traffic = np.sqrt(here * there) + (here + there) / 4
+    likely = CellPairs(*sides, traffic / max(traffic.sum(), 1e-9))
     if no_past:
         return CellPairs(*sides, likely.values * _FIRST_CROSSINGS * heads.sum())
     lasting = snapshot.lasting.flows

@@ -5,12 +5,12 @@ draws up the shortlist of moves. The policy chooses among them.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from balancer.arrays import NOBODY, Bools, Floats, Ints, Owners
+from balancer.compiling import inner_kernel, kernel
 from balancer.strategies.ppo_prospect import BLEND, FLOWS, FORCED, HABITS, LINKS, VARIANCE, Prospect
 from balancer.world import World
 
@@ -25,11 +25,6 @@ _SPREAD_PRICE = 0.3
 SIDE_PRICE = 0.05
 """The cost of a border along every side of every cell. It keeps regions round on empty ground."""
 _LEAST_VARIANCE = 0.02**2
-
-# With no exceptions to raise, Numba can drop the counting of references to a draft's arrays.
-kernel = njit(cache=True, error_model="numpy")
-wide: Any = np.int64
-"""Numba compiles a kernel again for each type of whole number that it is given, so use one."""
 
 
 class Draft(NamedTuple):
@@ -115,7 +110,7 @@ def take_back(draft: Draft, loads: Floats, totals: Floats) -> None:
         draft.totals[column] = totals[column]
 
 
-@kernel
+@inner_kernel
 def least(values: Floats) -> int:
     """The index of the least value. NumPy's argmin takes Numba seconds to compile."""
     best = 0
@@ -125,13 +120,13 @@ def least(values: Floats) -> int:
     return best
 
 
-@kernel
+@inner_kernel
 def _width(variance: float, share: float) -> float:
     """The scale of the logistic curve that is closest to a server's normal scatter."""
     return 0.6 * math.sqrt(max(variance, 0.0) / (share * share) + _LEAST_VARIANCE)
 
 
-@kernel
+@inner_kernel
 def excess(load: float, variance: float, share: float, bar: float) -> float:
     """How far a server is expected to pass the bar. Bar + all excesses bounds the expected peak."""
     width = _width(variance, share)
@@ -139,13 +134,13 @@ def excess(load: float, variance: float, share: float, bar: float) -> float:
     return width * (max(over, 0.0) + math.log1p(math.exp(-abs(over))))
 
 
-@kernel
+@inner_kernel
 def server_cost(load: float, variance: float, share: float, bar: float) -> float:
     # The square draws load towards idle servers that are too far off to relieve the peak at once.
     return excess(load, variance, share, bar) + _SPREAD_PRICE * (load - share) ** 2 / share
 
 
-@kernel
+@inner_kernel
 def set_bar(draft: Draft) -> None:
     """Put the bar where its bound on the expected peak is tightest."""
     loads, shares = draft.loads, draft.shares
@@ -161,7 +156,7 @@ def set_bar(draft: Draft) -> None:
     draft.totals[BAR] = low
 
 
-@kernel
+@inner_kernel
 def rough_cost(draft: Draft) -> float:
     loads, totals = draft.loads, draft.totals
     cost = SIDE_PRICE * totals[SIDES] + _FORCED_PRICE * totals[MOVED]
@@ -172,7 +167,7 @@ def rough_cost(draft: Draft) -> float:
     return cost
 
 
-@kernel
+@inner_kernel
 def rough_changes(draft: Draft, offers: Ints) -> Floats:
     """For each (cell, taker), the change of rough cost if that cell alone were handed over.
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from balancer.arrays import Floats, Ints, Keys
+from balancer.compiling import inner_kernel, kernel
 from balancer.strategies.policy import Singles, View
 from balancer.strategies.ppo_draft import (
     BAR,
@@ -16,7 +17,6 @@ from balancer.strategies.ppo_draft import (
     SIDES,
     Draft,
     excess,
-    kernel,
     least,
     rough_cost,
     set_bar,
@@ -35,7 +35,7 @@ VIEW = View(_ROWS, _ROWS, _WIDTH)
 _SOFTNESS = 0.05
 
 
-@kernel
+@inner_kernel
 def _figures(draft: Draft) -> Floats:
     """The totals; the expected peak, the plain peak and the spread; a soft peak by forecast."""
     loads, shares, figures = draft.loads, draft.shares, np.zeros(_FIGURES)
@@ -56,7 +56,7 @@ def _figures(draft: Draft) -> Floats:
     return figures
 
 
-@kernel
+@inner_kernel
 def _border(draft: Draft) -> Ints:
     found, count = np.empty(len(draft.owners) + 1, np.int32), 0
     for cell, owner in enumerate(draft.owners):
@@ -69,7 +69,7 @@ def _border(draft: Draft) -> Ints:
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def _describe(row: Singles, draft: Draft, changes: Floats, gain: float, unit: float) -> None:
     size = 1e-12
     for change in changes:
@@ -82,7 +82,7 @@ def _describe(row: Singles, draft: Draft, changes: Floats, gain: float, unit: fl
     row[-4] = math.log(draft.journal[0, 0]) / 2
 
 
-@kernel
+@inner_kernel
 def _is_new(gain: float, gains: Floats) -> bool:
     """Two ways to one plan have one gain, and need one row. A move with no effect needs none."""
     new = abs(gain) > 1e-13

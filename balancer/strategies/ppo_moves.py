@@ -9,8 +9,9 @@ import heapq
 import numpy as np
 
 from balancer.arrays import Ints
+from balancer.compiling import inner_kernel, wide
 from balancer.groups import can_leave
-from balancer.strategies.ppo_draft import Draft, hand_over, kernel, least, rough_changes, wide
+from balancer.strategies.ppo_draft import Draft, hand_over, least, rough_changes
 from balancer.strategies.ppo_prospect import BLEND, FORCED
 
 SINGLE, POCKET, RELAY, REACH, JUMP, SWAP = range(6)
@@ -24,7 +25,7 @@ _MOST_SEARCHED = 250
 _MOST_GROWN = 12
 
 
-@kernel
+@inner_kernel
 def border_offers(draft: Draft, cells: Ints) -> Ints:
     """(cell, taker) for each of these cells not yet picked, and each other server beside it."""
     offers, count = np.empty((4 * len(cells), 2), np.int32), 0
@@ -43,7 +44,7 @@ def border_offers(draft: Draft, cells: Ints) -> Ints:
     return offers[:count]
 
 
-@kernel
+@inner_kernel
 def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) -> bool:
     """Make a move, given the cells on borders. If refused, it leaves a journal to take back."""
     donor = wide(draft.owners[cell])
@@ -64,7 +65,7 @@ def carried_out(draft: Draft, kind: int, cell: int, taker: int, border: Ints) ->
     return True
 
 
-@kernel
+@inner_kernel
 def cells_of(draft: Draft, server: int, other: int) -> Ints:
     """The cells of two servers, or of one named twice."""
     found, count = np.empty(len(draft.owners) + 1, np.int32), 0
@@ -74,7 +75,7 @@ def cells_of(draft: Draft, server: int, other: int) -> Ints:
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def best_prize(draft: Draft, cells: Ints, taker: int) -> int:
     """Of these cells' heavier ones, the best for a server to take wherever it lies, or −1."""
     offers, count, total = np.empty((len(cells), 2), np.int32), 0, 0.0
@@ -87,7 +88,7 @@ def best_prize(draft: Draft, cells: Ints, taker: int) -> int:
     return offers[least(changes[:, 0]), 0] if count else -1
 
 
-@kernel
+@inner_kernel
 def _owned(draft: Draft, cells: Ints, server: int) -> Ints:
     found, count = np.empty(len(cells) + 1, np.int32), 0
     for cell in cells:
@@ -96,7 +97,7 @@ def _owned(draft: Draft, cells: Ints, server: int) -> Ints:
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def _best_handed(draft: Draft, cells: Ints, taker: int, limit: float) -> int:
     """Hand on the best of these cells (to anyone, if `taker` is −1) that costs under `limit`."""
     offers = border_offers(draft, cells)
@@ -113,7 +114,7 @@ def _best_handed(draft: Draft, cells: Ints, taker: int, limit: float) -> int:
     return offers[best, 0]
 
 
-@kernel
+@inner_kernel
 def _grown(draft: Draft, cell: int, taker: int, donor: int) -> bool:
     """Let the taker spread from a cell that it has just won, while that lowers the rough cost."""
     around = np.empty(4 * _MOST_GROWN, np.int32)
@@ -128,7 +129,7 @@ def _grown(draft: Draft, cell: int, taker: int, donor: int) -> bool:
     return True
 
 
-@kernel
+@inner_kernel
 def _flooded(draft: Draft, start: int, mark: int, count: int) -> tuple[int, float]:
     """Mark a cell's group and list it from `count` on. Gives the new count, and its weight."""
     marks, found, owners = draft.scratch[0], draft.scratch[1], draft.owners
@@ -146,7 +147,7 @@ def _flooded(draft: Draft, start: int, mark: int, count: int) -> tuple[int, floa
     return count, weight
 
 
-@kernel
+@inner_kernel
 def _taken(draft: Draft, cell: int, taker: int) -> bool:
     """Hand a cell over, and with it all but the heaviest of the pieces that it held together."""
     donor, whole = draft.owners[cell], can_leave(draft.sides, draft.owners, cell)
@@ -167,7 +168,7 @@ def _taken(draft: Draft, cell: int, taker: int) -> bool:
     return count > 0
 
 
-@kernel
+@inner_kernel
 def _reached(draft: Draft, goal: int, taker: int) -> bool:
     """Take the lightest path from the taker's region to a cell."""
     marks, seen, towards = draft.scratch[0], draft.scratch[1], draft.scratch[2]
@@ -187,13 +188,13 @@ def _reached(draft: Draft, goal: int, taker: int) -> bool:
     for cell in seen[:count]:
         marks[cell] = 0
     while start >= 0:
-        if draft.owners[start] != taker and not _taken(draft, start, taker):
+        if draft.owners[start] != taker and not _taken(draft, wide(start), taker):
             return False
         start = wide(towards[start])
     return draft.owners[goal] == taker
 
 
-@kernel
+@inner_kernel
 def _jumped(draft: Draft, donor: int, taker: int, border: Ints) -> bool:
     """Leave the taker's region to the neighbour with most room, and start again elsewhere."""
     anchor, heir, most_room = -1, donor, -np.inf
@@ -217,4 +218,4 @@ def _jumped(draft: Draft, donor: int, taker: int, border: Ints) -> bool:
         # A server may share one island at most, or it would hold a fragment.
         if draft.islands[own] != draft.islands[cell]:
             return False
-    return _taken(draft, cell, taker) and _grown(draft, cell, taker, donor)
+    return _taken(draft, wide(cell), taker) and _grown(draft, cell, taker, donor)

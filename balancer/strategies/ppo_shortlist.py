@@ -3,16 +3,9 @@
 import numpy as np
 
 from balancer.arrays import Floats, Ints
+from balancer.compiling import inner_kernel, wide
 from balancer.groups import can_leave
-from balancer.strategies.ppo_draft import (
-    BAR,
-    Draft,
-    kernel,
-    least,
-    rough_changes,
-    server_cost,
-    wide,
-)
+from balancer.strategies.ppo_draft import BAR, Draft, least, rough_changes, server_cost
 from balancer.strategies.ppo_moves import (
     JUMP,
     POCKET,
@@ -30,7 +23,7 @@ _WANTED = ((SINGLE, 6), (POCKET, 4), (RELAY, 4))
 _FAR_TAKERS = 2
 
 
-@kernel
+@inner_kernel
 def proposed_moves(draft: Draft, border: Ints, use: Floats) -> list[tuple[int, int, int]]:
     """(kind, cell, taker) for each move, given the cells on borders and the utilisations."""
     offers = border_offers(draft, border)
@@ -53,7 +46,7 @@ def proposed_moves(draft: Draft, border: Ints, use: Floats) -> list[tuple[int, i
     return moves
 
 
-@kernel
+@inner_kernel
 def _far_moves(draft: Draft, use: Floats) -> list[tuple[int, int, int]]:
     """Ways to relieve the busiest server that do not start from its border."""
     busiest = least(-use)
@@ -75,7 +68,7 @@ def _far_moves(draft: Draft, use: Floats) -> list[tuple[int, int, int]]:
     return moves
 
 
-@kernel
+@inner_kernel
 def _swap_partner(draft: Draft, busiest: int) -> int:
     loads, shares, bar = draft.loads, draft.shares, draft.totals[BAR]
     changes = np.full(len(shares), np.inf)

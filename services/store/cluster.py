@@ -99,8 +99,11 @@ class ClusterStore:
     async def read(self) -> Stored | None:
         """All that is stored of the cluster, or None if Redis is empty."""
         async with self.redis.pipeline() as reads:
-            reads.get(keys.GENERATION).exists(keys.RECLAIMING).hgetall(keys.CLUSTER)
-            reads.lrange(keys.HISTORY, 0, -1).hgetall(keys.POLICIES)
+            reads.get(keys.GENERATION)
+            reads.exists(keys.RECLAIMING)
+            reads.hgetall(keys.CLUSTER)
+            reads.lrange(keys.HISTORY, 0, -1)
+            reads.hgetall(keys.POLICIES)
             generation, reclaiming, fields, history, policies = await reads.execute()
         if generation is None:
             return None
