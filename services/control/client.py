@@ -27,6 +27,8 @@ from services.stubs.balancer_pb2_grpc import BalancerStub
 log = logging.getLogger(__name__)
 
 _BEAT = 0.5
+_BETWEEN_TICKS = 0.06
+"""Seconds after a tick by which its handoffs are over, so that each avatar is counted once."""
 _RETRY = 0.1
 _CONNECT_TIMEOUT = 1.0
 _LONGEST_QUIET = 5
@@ -191,8 +193,7 @@ class BalancerClient:
         try:
             await call.write(pb.Report(registration=self._registration))
             while self._quiet_seconds < _LONGEST_QUIET:
-                # A little past the beat, as a timer may fire a millisecond early.
-                timer = loop.call_later(_BEAT - time.time() % _BEAT + 0.005, self._due.set)
+                timer = loop.call_later(_BEAT - time.time() % _BEAT + _BETWEEN_TICKS, self._due.set)
                 await self._due.wait()
                 timer.cancel()
                 self._due.clear()
