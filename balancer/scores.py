@@ -18,6 +18,11 @@ def by_server(values: Floats, owners: Owners, servers: int) -> Floats:
     return np.bincount(owners + 1, values, servers + 1)[1:].astype(np.float64, copy=False)
 
 
+def as_shares(weights: Floats) -> Floats:
+    """Weights as shares of their sum; all 0 for an empty world."""
+    return weights / max(weights.sum(), 1e-9)
+
+
 def utilisations(weights: Floats, owners: Owners, capacities: Floats) -> Floats:
     return by_server(weights, owners, len(capacities)) / capacities
 

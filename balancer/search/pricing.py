@@ -4,7 +4,7 @@ import numpy as np
 
 from balancer.arrays import NOBODY, Floats, Ints
 from balancer.pairs import CellPairs
-from balancer.scores import peak
+from balancer.scores import as_shares, peak
 from balancer.search.cost import Prices
 from balancer.snapshot import Snapshot
 from balancer.world import NORTH, World
@@ -56,7 +56,7 @@ def prices_of(snapshot: Snapshot) -> Prices:
     cuts = np.column_stack([table.values * _TABLE_UNIT, crossing * per_variance * _BORDER_VARIANCE])
 
     unrest = _FIRST_UNREST * latest.weights * weight_each if no_past else snapshot.unrest
-    soon, later = (each / max(each.sum(), 1e-9) for each in (snapshot.soon.weights, snapshot.later))
+    soon, later = as_shares(snapshot.soon.weights), as_shares(snapshot.later)
     moves = latest.heads * handoff / _payback(snapshot) + border / 10
     moves *= snapshot.owners != NOBODY
     cut_prices = sum(
@@ -95,7 +95,7 @@ def _flows(snapshot: Snapshot, sides: tuple[Ints, Ints], heads: Floats, no_past:
     """Avatars a second expected to cross between two cells, either way."""
     here, there = heads[sides[0]], heads[sides[1]]
     traffic = np.sqrt(here * there) + (here + there) / 4
-    likely = CellPairs(*sides, traffic / max(traffic.sum(), 1e-9))
+    likely = CellPairs(*sides, as_shares(traffic))
     if no_past:
         return CellPairs(*sides, likely.values * _FIRST_CROSSINGS * heads.sum())
     lasting = snapshot.lasting.flows

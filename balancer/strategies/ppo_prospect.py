@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from balancer.arrays import Floats, Ints
+from balancer.scores import as_shares
 from balancer.snapshot import EVERY, SMOOTHING, Snapshot
 
 BLEND, SOON, LATER, TREND, LASTING, VARIANCE, FORCED = range(7)
@@ -41,7 +42,7 @@ def prospect_of(snapshot: Snapshot) -> Prospect:
     latest, smoothed, lasting = snapshot.latest, snapshot.smoothed, snapshot.lasting
     soon = snapshot.soon
     trend = np.maximum(smoothed.weights + snapshot.trend.weights * (SMOOTHING + _TREND_SECONDS), 0)
-    forecasts = [_shares(each) for each in (soon.weights, snapshot.later, trend, lasting.weights)]
+    forecasts = [as_shares(each) for each in (soon.weights, snapshot.later, trend, lasting.weights)]
     blend = 0.7 * forecasts[0] + 0.3 * forecasts[1]
     total = max(latest.weights.sum(), smoothed.weights.sum(), 1.0)
     price = handoff_price(snapshot.handoff_cost, max(latest.heads.sum(), smoothed.heads.sum()))
@@ -62,10 +63,6 @@ def prospect_of(snapshot: Snapshot) -> Prospect:
     )
     unit = max(float(blend @ blend), 1 / snapshot.world.cells)
     return Prospect(np.column_stack([blend, *forecasts, variance, forced]), *pairs, unit)
-
-
-def _shares(weights: Floats) -> Floats:
-    return weights / max(weights.sum(), 1e-9)
 
 
 @njit(cache=True)
