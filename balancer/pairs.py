@@ -1,5 +1,6 @@
 """A sparse table of numbers by pair of cells: links, or flows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,22 +42,47 @@ class CellPairs:
         """The sum over the pairs whose cells have different owners."""
         return float(self.values[owners[self.first] != owners[self.second]].sum())
 
-    def values_at(self, table: "CellPairs") -> Floats:
-        """This table's value for each pair of another; 0 where it has none."""
-        keys = np.append(_keys(self.first, self.second), np.iinfo(np.int64).max)
-        wanted = _keys(table.first, table.second)
-        rows = np.searchsorted(keys, wanted)
-        return np.where(keys[rows] == wanted, np.append(self.values, 0.0)[rows], 0.0)
-
-    def rows_by_cell(self, cells: int) -> tuple[Ints, Ints, Ints]:
-        """(starts, others, rows): cell c's pairs, either way round, at starts[c]:starts[c + 1]."""
-        order, starts = sorted_by(np.column_stack([self.first, self.second]).ravel(), cells)
-        return starts, np.column_stack([self.second, self.first]).ravel()[order], order // 2
-
     def by_cell(self, cells: int) -> tuple[Ints, Ints, Floats]:
         """As `rows_by_cell`, with values in place of rows."""
-        starts, others, rows = self.rows_by_cell(cells)
+        starts, others, rows = rows_by_cell(self.first, self.second, cells)
         return starts, others, self.values[rows]
+
+
+def rows_by_cell(first: Ints, second: Ints, cells: int) -> tuple[Ints, Ints, Ints]:
+    """(starts, others, rows): cell c's pairs, either way round, at starts[c]:starts[c + 1]."""
+    order, starts = sorted_by(np.column_stack([first, second]).ravel(), cells)
+    return starts, np.column_stack([second, first]).ravel()[order], order // 2
+
+
+def side_by_side(tables: Sequence[CellPairs], cells: int) -> tuple[Ints, Ints, list[Floats]]:
+    """Each pair that any table has, lower cell first, and each table's sum for it either way."""
+    one = np.concatenate([table.first for table in tables], dtype=np.int32)
+    other = np.concatenate([table.second for table in tables], dtype=np.int32)
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    rows, samples = _distinct(high, *sorted_by(low, cells))
+    parts = np.split(rows, np.cumsum([len(table.values) for table in tables[:-1]]))
+    sums = [
+        np.bincount(part, table.values, len(samples)).astype(np.float64, copy=False)
+        for part, table in zip(parts, tables, strict=True)
+    ]
+    return low[samples], high[samples], sums
+
+
+@njit(cache=True)
+def _distinct(high: Ints, order: Ints, starts: Ints) -> tuple[Ints, Ints]:
+    """For entries ordered by their lower cell: a number for each one's pair, and one of each."""
+    rows, samples = np.empty(len(high), np.int32), np.empty(len(high), np.int32)
+    row_of, count = np.zeros(len(starts), np.int32), 0
+    for low in range(len(starts) - 1):
+        begun = count
+        for at in range(starts[low], starts[low + 1]):
+            entry = order[at]
+            if row_of[high[entry]] <= begun:
+                samples[count] = entry
+                count += 1
+                row_of[high[entry]] = count
+            rows[entry] = row_of[high[entry]] - 1
+    return rows, samples[:count]
 
 
 def _keys(first: Ints, second: Ints) -> Keys:

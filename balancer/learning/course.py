@@ -3,121 +3,113 @@
 Loads do not depend on the plan, so all of this is worked out once and replayed many times.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import Floats, Owners
+from balancer.arrays import NOBODY, Floats, Owners
 from balancer.cases import Case
 from balancer.load import Load
 from balancer.pairs import CellPairs
-from balancer.scores import HANDOFF_COST, forced
-from balancer.snapshot import Snapshot, Tracker, snapshot_of
+from balancer.placement import mended
+from balancer.scores import forced, peak
+from balancer.search.dials import Dials
+from balancer.search.pricing import prices_of
+from balancer.search.prospect import Prospect, prospect_of
+from balancer.snapshot import Tracker, snapshot_of
+from balancer.strategies.anneal import Anneal
 from balancer.strategies.policy import Singles
-from balancer.strategies.ppo_draft import SIDE_PRICE
-from balancer.strategies.ppo_prospect import Prospect, handoff_price, prospect_of
-from balancer.world import Setup
 
-# How much each interval counts against the one before. Later plans soon correct the balance, but a
-# border tends to stay where it was put.
-_PEAK_DISCOUNT = 0.6
-_BORDER_DISCOUNT = 0.8
-_PEAK_INTERVALS = 5
-# Softening the maximum a little also credits relief of the server that was nearly the busiest.
-_SOFTNESS = 0.03
-_SPREAD_PRICE = 0.3
+# Prices that suit a short search suit a long one, and ten times as many plans can be tried.
+_SEARCH = Anneal(effort=0.3)
+_LEAST_NOISE = 0.01
 # CellPairs drops faint values, so prices are kept in millionths.
 _MILLION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class Turn:
-    """A moment of planning. The policy sees the prospect; the rest is hindsight."""
+    """A moment of planning. The policy sees the prospect; what follows it is hindsight."""
 
     load: Load
+    capacities: Floats
     prospect: Prospect
-    shares: Singles
-    """For each coming frame, each cell's share of the load."""
-    discounts: Floats
+    weights: Singles
+    """By cell, for each frame up to the next plan."""
     borders: CellPairs
-    """The coming waste of cutting each pair of cells, in millionths."""
-    forced_price: float
+    """The waste over those frames of cutting each pair of cells, in millionths."""
 
-    def waste(self, sides: np.ndarray, capacities: Floats, before: Owners, after: Owners) -> float:
-        """The discounted waste, in intervals, that follows if this plan is made and kept."""
-        return (
-            _peaks(self.shares, self.discounts, after, capacities / capacities.sum())
-            + self.borders.cut(after) / _MILLION
-            + forced(self.load, before, after) * self.forced_price
-            + SIDE_PRICE * _sides_cut(sides, after)
+    def opening(self, last: Owners) -> tuple[Owners, Owners]:
+        """The last plan without a server that has left, and the same made whole."""
+        servers, world = len(self.capacities), self.prospect.world
+        if last.max() == servers - 1:
+            return last, last
+        owners = np.where(last < servers, last, NOBODY).astype(np.int32)
+        return owners, mended(snapshot_of(world, self.load, self.capacities, owners))
+
+    def plan(self, owners: Owners, start: Owners, dials: Dials, seed: int) -> Owners:
+        return _SEARCH.improved(
+            prices_of(self.prospect, self.capacities, owners, dials), start, seed
         )
+
+    def waste(self, before: Owners, after: Owners) -> float:
+        """The waste from this plan up to the next."""
+        peaks = [peak(frame, after, self.capacities) for frame in self.weights]
+        handoffs = forced(self.load, before, after) * self.prospect.handoff / self.prospect.every
+        return sum(peaks) / len(peaks) - 1 + self.borders.cut(after) / _MILLION + handoffs
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    setup: Setup
-    turns: list[Turn]
+    """The turns of a case, and how `anneal` does on them: the mark that a policy is to beat."""
 
-    def snapshot(self, turn: Turn, capacities: Floats, owners: Owners | None) -> Snapshot:
-        """Enough of a snapshot to place cells, with no past."""
-        return snapshot_of(self.setup.world, turn.load, capacities, owners)
+    turns: list[Turn] = field(default_factory=list)
+    plans: list[Owners] = field(default_factory=list)
+    """`anneal`'s plan in force as each turn begins."""
+    wastes: list[float] = field(default_factory=list)
 
-
-def course_of(case: Case) -> Course:
-    """The turns of a case that have avatars, and a frame after them."""
-    timing, tracker = case.timing, Tracker(case.setup.world)
-    stride = timing.frames_per_plan
-    interval = stride * timing.step
-    shares = np.zeros((case.frame_count, case.setup.world.cells), np.float32)
-    seen: list[tuple[Load, Prospect]] = []
-    borders: list[CellPairs] = []
-    for index, load in enumerate(case.loads()):
-        tracker.observe(index * timing.step, load)
-        shares[index] = load.weights / max(load.weights.sum(), 1)
-        if index:
-            borders[-1] = borders[-1].mix(1, _border_prices(load), _MILLION / stride)
-        if index % stride == 0:
-            prospect = prospect_of(tracker.snapshot(case.setup.capacities, None, interval))
-            seen.append((replace(load, flows=CellPairs.empty(), outlook=None), prospect))
-            borders.append(CellPairs.empty())
-    discounts = _PEAK_DISCOUNT ** (np.arange(_PEAK_INTERVALS * stride) // stride) / stride
-    turns, coming = [], CellPairs.empty()
-    for number, (load, prospect) in reversed(list(enumerate(seen))):
-        coming = borders[number].mix(1, coming, _BORDER_DISCOUNT)
-        following = shares[number * stride + 1 :][: len(discounts)]
-        if len(following) and load.heads.any():
-            price = handoff_price(HANDOFF_COST, load.heads.sum()) / interval
-            turns.append(Turn(load, prospect, following, discounts, coming, price))
-    # The last turns have too little future to repay a move, and would teach the policy to idle.
-    return Course(case.setup, turns[::-1][: max(1, len(turns) - _PEAK_INTERVALS)])
+    @cached_property
+    def noise(self) -> float:
+        """How much waste usually differs from one plan to the next."""
+        return float(2 * np.median(np.abs(np.diff(self.wastes)))) + _LEAST_NOISE
 
 
-def _border_prices(load: Load) -> CellPairs:
-    price = handoff_price(HANDOFF_COST, load.heads.sum())
-    return load.links.mix(1 / max(load.pairs, 1), load.flows, price)
+def course_of(case: Case, outage: bool = False) -> Course:
+    """With an `outage`, the last server is away for the middle third."""
+    course, owners = Course(), np.full(case.setup.world.cells, NOBODY, np.int32)
+    for turn in _turns(case, outage):
+        course.turns.append(turn)
+        course.plans.append(owners)
+        before, start = turn.opening(owners)
+        owners = turn.plan(before, start, Dials(), len(course.turns))
+        course.wastes.append(turn.waste(before, owners))
+    return course
 
 
-@njit(cache=True)
-def _peaks(shares: Singles, discounts: Floats, owners: Owners, capacities: Floats) -> float:
-    total, loads = 0.0, np.empty(len(capacities) + 1)
-    for frame in range(len(shares)):
-        loads[:] = 0
-        for cell, owner in enumerate(owners):
-            loads[owner + 1] += shares[frame, cell]
-        use = loads[1:] / capacities
-        top = use.max()
-        soft = top + _SOFTNESS * np.log(np.exp((use - top) / _SOFTNESS).sum())
-        # An idle server costs nothing until load can be passed to it, which takes several moves.
-        spread = (capacities * (use - 1) ** 2).sum()
-        total += discounts[frame] * (soft + _SPREAD_PRICE * spread)
-    return total
-
-
-@njit(cache=True)
-def _sides_cut(sides: np.ndarray, owners: Owners) -> float:
-    cut = 0
-    for cell, owner in enumerate(owners):
-        for side in range(2):
-            cut += sides[cell, side] >= 0 and owners[sides[cell, side]] != owner
-    return cut / (2 * len(owners))
+def _turns(case: Case, outage: bool) -> Iterator[Turn]:
+    """Those with avatars, both then and in some frame before the next plan."""
+    step, stride = case.timing.step, case.timing.frames_per_plan
+    tracker, loads = Tracker(case.setup.world), enumerate(case.loads())
+    frames = list(islice(loads, 1))
+    while frames:
+        for index, load in frames:
+            tracker.observe(index * step, load)
+        away = outage and len(case.setup.capacities) > 2 and 3 * index // case.frame_count == 1
+        snapshot = tracker.snapshot(
+            case.setup.capacities[: -1 if away else None], None, stride * step
+        )
+        frames = list(islice(loads, stride))
+        following = [each for _, each in frames if each.heads.any()]
+        if following and load.heads.any():
+            prospect, borders = prospect_of(snapshot), CellPairs.empty()
+            for each in following:
+                prices = each.links.mix(
+                    _MILLION / max(each.pairs, 1), each.flows, _MILLION * prospect.handoff
+                )
+                borders = borders.mix(1, prices, 1 / len(following))
+            weights = np.array([each.weights for each in following], np.float32)
+            bare = Load(load.weights, load.heads, 0.0, CellPairs.empty())
+            yield Turn(bare, snapshot.capacities, prospect, weights, borders)

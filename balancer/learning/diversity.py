@@ -11,14 +11,19 @@ from scipy.spatial.distance import cdist
 from balancer.arrays import Floats
 from balancer.strategies.policy import Policy, Singles
 
-# Policies that take different actions in half of the states are this far apart.
+# Walkers that go different ways in half of the states are this far apart, and so are `ppo` policies
+# that differ by about a tenth of a turn on every dial.
 _LENGTH_SCALE = 1.0
 
 
 def embedding(policy: Policy, states: Singles) -> Floats:
-    """The action taken in each state, one-hot, scaled so that distances do not grow with states."""
-    taken = policy.scores(states).argmax(axis=1)
-    return np.eye(policy.view.actions)[taken].ravel() / len(states) ** 0.5
+    """The action taken in each state, scaled so that distances do not grow with the states."""
+    scores, view = policy.scores(states), policy.view
+    if view.continuous:
+        taken = 2 * scores.clip(-1, 1)
+    else:
+        taken = np.eye(view.actions)[scores.argmax(axis=1)]
+    return taken.ravel().astype(float) / len(states) ** 0.5
 
 
 def diversity(embeddings: Sequence[Floats]) -> float:

@@ -7,14 +7,12 @@ import numpy as np
 from balancer.strategies.policy import Policy, Singles
 
 
-def played(environment: Any, policy: Policy, seed: int, episodes: int) -> tuple[float, Singles]:
-    """The mean reward of some episodes in a row, and the state at each of their steps."""
-    total, states = 0.0, []
-    for episode in range(episodes):
-        state, _ = environment.reset(seed=None if episode else seed)
-        over = False
-        while not over:
-            states.append(state)
-            state, reward, over, _, _ = environment.step(policy.action(state))
-            total += reward
-    return total / episodes, np.array(states)
+def played(environment: Any, policy: Policy, seed: int) -> tuple[float, Singles]:
+    """The reward of an episode, and the state at each of its steps."""
+    state, _ = environment.reset(seed=seed)
+    total, states, ended, cut_short = 0.0, [], False, False
+    while not (ended or cut_short):
+        states.append(state)
+        state, reward, ended, cut_short, _ = environment.step(policy.action(state))
+        total += reward
+    return total, np.array(states)

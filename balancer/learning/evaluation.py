@@ -3,47 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from balancer.arrays import Owners
 from balancer.cases import Case
 from balancer.comparison.runs import Result, play
 from balancer.papers.park_setting import park_snapshot
 from balancer.planning import outcome
 from balancer.simulator import planner_for
-from balancer.snapshot import Snapshot
 from balancer.strategies.catalogue import strategy_from
-from balancer.strategies.contract import Strategy
 from balancer.strategies.learned import Learned
 from balancer.strategies.policy import Policy
 from balancer.strategies.ppo import Ppo
 from balancer.strategies.ppo_walker import PpoWalker, walked
 
 PAPER_DIVISIONS = 40
+_KINDS: dict[str, type[Learned]] = {Ppo.name: Ppo, PpoWalker.name: PpoWalker}
 
 
 def wastes(case: Case, policies: Sequence[Policy], rivals: Sequence[str] = ()) -> list[float]:
     """The waste of each policy on a case, then of each named strategy; NaN where one failed."""
-    strategies = [_Serving(_kind(policy).tolerance, policy) for policy in policies]
+    strategies = [_KINDS[policy.strategy].serving(policy) for policy in policies]
     planners = [planner_for(each) for each in (*strategies, *map(strategy_from, rivals))]
     results = play(case, planners, lambda share: None)
     return [each.figures.waste if isinstance(each, Result) else math.nan for each in results]
-
-
-def _kind(policy: Policy) -> type[Learned]:
-    return Ppo if policy.strategy == Ppo.name else PpoWalker
-
-
-@dataclass(frozen=True)
-class _Serving(Strategy):
-    """A policy that is in no file."""
-
-    network: Any = None
-
-    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
-        return _kind(self.network).played(self.network, snapshot, seed)
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,10 @@ from balancer.learning.trainer import Trainer, first_layers
 from balancer.strategies.policy import Layer, Policy, Singles, View
 
 _PAIRS = 8
-_NUDGE = 0.1
-_RATE = 0.2
+# `ppo` starts near a good policy, and its outputs are used as they are, so it takes small steps.
+_NUDGES = {"ppo": 0.04, "ppo-walker": 0.1}
+_RATES = {"ppo": 0.02, "ppo-walker": 0.2}
 _LAMBDAS = (0.0, 0.5)
-_EPISODES = {"ppo": 4, "ppo-walker": 1}
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class _Player:
 
     def trial(self, genes: Singles, seed: int) -> tuple[float, int, Singles]:
         """The reward, the steps taken, and one of the states met."""
-        episodes = _EPISODES[self._genome.recipe.strategy]
-        reward, states = played(self._environment, self._genome.policy(genes), seed, episodes)
+        reward, states = played(self._environment, self._genome.policy(genes), seed)
         return reward, len(states), states[np.random.default_rng(seed).integers(len(states))]
 
 
@@ -86,7 +85,7 @@ class EvolutionTrainer(Trainer):
         random = np.random.default_rng([recipe.seed, self._steps])
         noise = random.standard_normal((_PAIRS, *self._genes.shape), np.float32)
         noise = np.concatenate([noise, -noise])
-        nudged = self._genes + _NUDGE * noise
+        nudged = self._genes + _NUDGES[recipe.strategy] * noise
         # Opposite nudges meet the same crowd, so their difference is the nudge's doing. Members
         # meet the same crowds in every generation, so that a rise in their reward is no luck.
         seeds = np.tile(random.integers(2**31, size=(_PAIRS, recipe.population)), (2, 1))
@@ -96,7 +95,8 @@ class EvolutionTrainer(Trainer):
         members = self._embeddings(self._genes, states)
         scores = self._scores(rewards.reshape(seeds.shape), nudged, members, states)
         direction = np.einsum("tm,tmg->mg", scores, noise) / len(noise)
-        self._genes += (recipe.rate_at(self._steps, _RATE) * direction).astype(np.float32)
+        rate = recipe.rate_at(self._steps, _RATES[recipe.strategy])
+        self._genes += (rate * direction).astype(np.float32)
         return {
             "steps": self._steps,
             "reward": float(self._rewards.mean()),

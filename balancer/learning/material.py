@@ -22,6 +22,8 @@ _HELD_OUT_SHARE = 0.2
 _SECONDS = 160.0
 # The other scenarios are left out, to show how a policy does on kinds of crowd that it never saw.
 _MIX = (*BENCHMARKS, "towns", "armies", "circle", "parties", "portals")
+_PACES = ((1.0, 5.0), (2.0, 6.0), (3.0, 6.0), (1.0, 2.0), (2.0, 12.0))
+"""Seconds between frames, and between plans. The first is the usual."""
 
 
 def training_cases(material: Material) -> Iterator[Case]:
@@ -86,19 +88,19 @@ def _mixed_case(name: str, seed: int) -> Case:
     def between(low: float, high: float) -> float:
         return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
-    wide = random.random() < 0.07
-    side = between(28, 44) if wide else between(10, 21)
+    wide = random.random() < 0.2
+    side = between(26, 48) if wide else between(10, 21)
     columns, rows = (round(side * between(0.85, 1.2)) for _ in range(2))
-    servers = round(between(12, 24) if wide else between(3.5, 11))
+    servers = round(between(12, 30) if wide else between(4, 12))
     fleets = (np.ones(servers), np.arange(servers) % 8 + 1, np.resize((1, 1, 2, 4), servers))
     capacities = tuple(1000.0 * fleets[random.choice(3, p=(0.2, 0.4, 0.4))])
     usual = wide or random.random() < 0.5
-    cell_size = 50.0 if usual else between(20, 90)
+    cell_size = 50.0 if usual else between(20, 160)
     view_radius = cell_size * (0.6 if usual else between(0.4, 1.4))
     avatars = round(columns * rows * (between(2, 4) if usual else between(0.25, 4)))
     ground = _walls(random, 3 * columns, 3 * rows) if random.random() < 1 / 6 else None
     world = World(columns, rows, cell_size, view_radius, ground=ground)
-    step, every = (1.0, 5.0) if usual else ((1.0, 5.0), (2.0, 6.0), (3.0, 6.0))[random.integers(3)]
+    step, every = _PACES[0 if usual else random.integers(len(_PACES))]
     return scenario_case(
         name,
         seed=seed,

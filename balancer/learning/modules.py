@@ -1,5 +1,6 @@
 """The policy's network as RLlib trains it: with a value head for PPO, or a target for DQN."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ Batch = dict[str, Any]
 
 # Finite, as PPO's entropy would multiply an infinite one by a probability of 0.
 MASKED = -1e9
+# The deviation of continuous actions in training. Left to learn it, PPO would shrink it until the
+# differences between actions were lost in the crowd's noise.
+_SCATTER = 0.25
 
 
 class Network(torch.nn.Module):
@@ -32,11 +36,14 @@ class Network(torch.nn.Module):
         self.biases = torch.nn.ParameterList(torch.tensor(biases) for _, biases in layers)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        allowed = observations[:, : self.view.actions] > 0
-        values = observations[:, self.view.actions :].reshape(-1, self.view.width)
+        view = self.view
+        values = observations[:, view.inputs].reshape(-1, view.width)
         for depth, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
             values = torch.addmm(biases, values.relu() if depth else values, weights)
-        return torch.where(allowed, values.reshape(allowed.shape), MASKED)
+        scores = values.reshape(-1, view.actions)
+        if view.continuous:
+            return scores
+        return torch.where(observations[:, : view.actions] > 0, scores, MASKED)
 
     def layers(self) -> tuple[Layer, ...]:
         return tuple(
@@ -52,18 +59,22 @@ class PpoModule(TorchRLModule, ValueFunctionAPI):
         config = self.model_config
         self.network = Network(config["view"], config["layers"])
         width = len(config["layers"][0][1])
-        self.value_rows = torch.nn.Linear(config["view"].width, width)
+        self.value_rows = torch.nn.Linear(config["view"].width + config["view"].hints, width)
         self.value_head = torch.nn.Sequential(
             torch.nn.Linear(width, width), torch.nn.ReLU(), torch.nn.Linear(width, 1)
         )
 
     def _forward(self, batch: Batch, **_: Any) -> Batch:
-        return {Columns.ACTION_DIST_INPUTS: self.network(batch[Columns.OBS])}
+        outputs = self.network(batch[Columns.OBS])
+        if self.network.view.continuous:
+            outputs = torch.cat([outputs, torch.full_like(outputs, math.log(_SCATTER))], dim=1)
+        return {Columns.ACTION_DIST_INPUTS: outputs}
 
     def compute_values(self, batch: Batch, embeddings: Any = None) -> torch.Tensor:
         view = self.network.view
-        rows = batch[Columns.OBS][:, view.actions :].reshape(-1, view.rows, view.width)
-        return self.value_head(self.value_rows(rows).relu().mean(dim=1)).squeeze(-1)
+        rows = batch[Columns.OBS][:, view.inputs.start :].unflatten(1, (view.rows, -1))
+        values = self.value_head(self.value_rows(rows).relu().mean(dim=1)).squeeze(-1)
+        return values * self.model_config["value_unit"]
 
 
 class DqnModule(TorchRLModule, QNetAPI, TargetNetworkAPI):

@@ -27,7 +27,7 @@ class Material:
     sources: tuple[str, ...] = ()
     """Names of scenarios and paths of traces."""
     world: str | None = None
-    cases: int = 160
+    cases: int = 200
     """How many cases are made from scenarios."""
     step: float = 1.0
     gap: float | None = None
@@ -43,7 +43,7 @@ class Material:
 class Recipe:
     strategy: str = "ppo"
     algorithm: str = "ppo"
-    steps: int = 600_000
+    steps: int = 500_000
     seed: int = 0
     start_from: str | None = None
     """A policy file, or "shipped". None starts untrained."""
@@ -64,6 +64,8 @@ class Recipe:
         if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise InputError("--learning-rate must be above 0 and at most 1")
         if self.strategy == "ppo":
+            if self.algorithm == "dqn":
+                raise InputError("--algorithm dqn is a choice of --strategy ppo-walker only")
             for name in _WALKERS_ONLY:
                 if getattr(self, name) != getattr(Recipe, name):
                     raise InputError(f"{_flag(name)} is a choice of --strategy ppo-walker only")

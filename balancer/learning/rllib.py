@@ -4,7 +4,7 @@ import logging
 import math
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
@@ -21,8 +21,26 @@ from balancer.learning.recipe import Recipe
 from balancer.learning.trainer import Trainer, first_layers
 from balancer.strategies.policy import Layer, View
 
-_ENVIRONMENTS = 64
-_RATE = 2e-3
+
+class _Settings(NamedTuple):
+    environments: int
+    rate: float
+    value_unit: float
+    """Scales the critic's output, and so how fast it learns at that rate."""
+    discount: float
+    advantage_decay: float
+    minibatches: int
+    entropy: float
+    """The bonus at first. It falls to a tenth."""
+    episodes_averaged: int
+
+
+# A plan's reward is mostly noise, so `ppo` takes small steps on many plans. Its actions scatter by
+# a fixed amount, and need no bonus to stay varied.
+_SETTINGS = {
+    "ppo": _Settings(32, 4e-4, 4.0, 0.9, 0.7, 4, 0.0, 500),
+    "ppo-walker": _Settings(16, 2e-3, 1.0, 0.95, 0.9, 8, 0.02, 16),
+}
 _RATE_POINTS = 20
 
 
@@ -65,38 +83,40 @@ class RllibTrainer(Trainer):
 
 def _config(recipe: Recipe, view: View) -> AlgorithmConfig:
     register_env("zonemesh", lambda _: environment_of(recipe))
-    # A move's reward is its whole effect, while a walker is boxed in some steps after its mistake.
-    discount = 0.7 if recipe.strategy == "ppo" else 0.95
+    settings = _SETTINGS[recipe.strategy]
     config, module = (_dqn(), DqnModule) if recipe.algorithm == "dqn" else (_ppo(recipe), PpoModule)
     points = sorted({recipe.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
     model = {
         "view": view,
         "layers": first_layers(recipe, view),
         "exploring_steps": recipe.steps / 2,
+        "value_unit": settings.value_unit,
     }
-    environments = _ENVIRONMENTS if recipe.strategy == "ppo" else _ENVIRONMENTS // 4
     return (
-        config.environment("zonemesh", disable_env_checking=True)
+        config.environment("zonemesh", disable_env_checking=True, normalize_actions=False)
         .env_runners(
             num_env_runners=recipe.env_runners,
-            num_envs_per_env_runner=max(1, environments // max(1, recipe.env_runners)),
+            num_envs_per_env_runner=max(1, settings.environments // max(1, recipe.env_runners)),
             sample_timeout_s=None,
         )
-        .training(gamma=discount, lr=[[at, recipe.rate_at(at, _RATE)] for at in points])
+        .training(
+            gamma=settings.discount, lr=[[at, recipe.rate_at(at, settings.rate)] for at in points]
+        )
         .rl_module(rl_module_spec=RLModuleSpec(module, model_config=model))
-        .reporting(metrics_num_episodes_for_smoothing=500 if recipe.strategy == "ppo" else 16)
+        .reporting(metrics_num_episodes_for_smoothing=settings.episodes_averaged)
         .debugging(seed=recipe.seed, log_level="ERROR", log_sys_usage=False)
     )
 
 
 def _ppo(recipe: Recipe) -> AlgorithmConfig:
     batch = min(max(recipe.steps // 30, 256), 4096)
-    entropy: Any = [[0, 0.02], [recipe.steps, 0.002]]
+    settings = _SETTINGS[recipe.strategy]
+    entropy: Any = [[0, settings.entropy], [recipe.steps, settings.entropy / 10]]
     return PPOConfig().training(
         train_batch_size_per_learner=batch,
-        minibatch_size=max(batch // 8, 128),
+        minibatch_size=max(batch // settings.minibatches, 128),
         num_epochs=4,
-        lambda_=0.5 if recipe.strategy == "ppo" else 0.9,
+        lambda_=settings.advantage_decay,
         clip_param=0.2,
         use_kl_loss=False,
         entropy_coeff=entropy,

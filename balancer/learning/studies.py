@@ -20,7 +20,7 @@ Figures = dict[str, float]
 _WALKER = Recipe("ppo-walker")
 _POPULATION = Recipe("ppo", material=Material(cases=18))
 _JUDGING_SEED = 2**31
-_JUDGING_RUNS = 10
+_JUDGING_RUNS = 30
 
 VARIANTS = {
     "walker": {
@@ -68,7 +68,7 @@ def _population_figures(recipe: Recipe, policies: list[Policy]) -> Figures:
     """Reward on runs that training never drew, and the held-out waste of the exported member."""
     environment = environment_of(recipe)
     runs = [
-        [played(environment, policy, _JUDGING_SEED + run, 4) for run in range(_JUDGING_RUNS)]
+        [played(environment, policy, _JUDGING_SEED + run) for run in range(_JUDGING_RUNS)]
         for policy in policies
     ]
     rewards = [np.mean([reward for reward, _ in member]) for member in runs]

@@ -37,7 +37,7 @@ def anneal(
     """
     sides, starts, others, cuts = prices.sides, prices.starts, prices.others, prices.cuts
     weights, homes, moves, heat = prices.weights, prices.homes, prices.moves, prices.heat
-    scales, floors = prices.scales, prices.floors
+    scales, floors, caution = prices.scales, prices.floors, prices.caution
     index, strains, everyone = np.uint32, np.empty(len(loads)), group.all()
     # Every cell on a border is listed; one found not to be is dropped until a neighbour moves.
     border, count = cells.copy(), len(cells)
@@ -48,7 +48,7 @@ def anneal(
     work = 0
     for sweep in range(sweeps):
         if everyone and sweep % 4 == 0:
-            levels = best_levels(scales, loads)
+            levels = best_levels(prices, loads)
         if everyone or sweep == 0:
             expected_peak(prices, loads, levels, strains)
         warmth = temperature * max(1 - (sweep + 1) / (0.9 * sweeps), 0.0) ** 2
@@ -76,8 +76,8 @@ def anneal(
             soon, later = weights[cell, SOON], weights[cell, LATER]
             less = loads[giver, 0] - soon, loads[giver, 1] - later, loads[giver, 2] - lost
             more = loads[taker, 0] + soon, loads[taker, 1] + later, loads[taker, 2] + gained
-            relieved = strain(less, scales[giver], floors[giver], levels)
-            burdened = strain(more, scales[taker], floors[taker], levels)
+            relieved = strain(less, scales[giver], floors[giver], levels, caution)
+            burdened = strain(more, scales[taker], floors[taker], levels, caution)
             change += relieved + burdened - strains[giver] - strains[taker]
             luck = (index(dice >> np.uint64(30)) / 2.0**32) ** 3
             if change >= warmth * heat[cell] * luck or not can_leave(sides, owners, wide(cell)):

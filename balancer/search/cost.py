@@ -17,17 +17,20 @@ from balancer.compiling import wide
 SOON, LATER, VARIANCE = range(3)
 """Columns of `Prices.weights`, and of the servers' loads."""
 
-# Balance that will still hold at the next plan saves that plan its handoffs.
-_LATER_SHARE = 0.25
 _LATER_SPREAD = 1.7
-# No utilisation is taken as more certain than this, which also keeps the cost smooth.
-_LEAST_SPREAD = 0.025
 # A slight pull to the mean draws load across regions that are all far below the level.
 _EVENNESS = 0.03
 # The price of weight that a server lacks below its floor: more than that of moving it there.
 _IDLENESS = 1.5
 
 kernel = njit(cache=True, fastmath=True, error_model="numpy")
+
+
+class Caution(NamedTuple):
+    """The dials that the expected peak needs."""
+
+    later_share: float
+    least_spread: float
 
 
 class Prices(NamedTuple):
@@ -49,6 +52,7 @@ class Prices(NamedTuple):
     """By server, its utilisation ÷ the fleet's if it had all the weight."""
     floors: Floats
     """By server, the utilisation ÷ the fleet's below which it counts as idle."""
+    caution: Caution
 
 
 @kernel
@@ -60,20 +64,24 @@ def _excess(above: float, spread: float) -> float:
 
 
 @kernel
-def _spread(variance: float, scale: float) -> float:
-    return np.sqrt(max(variance, 0.0) * scale * scale + _LEAST_SPREAD**2)
+def _spread(variance: float, scale: float, caution: Caution) -> float:
+    return np.sqrt(max(variance, 0.0) * scale * scale + caution.least_spread**2)
 
 
 @kernel
 def strain(
-    load: tuple[float, float, float], scale: float, floor: float, levels: tuple[float, float]
+    load: tuple[float, float, float],
+    scale: float,
+    floor: float,
+    levels: tuple[float, float],
+    caution: Caution,
 ) -> float:
     """One server's part of the expected peak."""
     soon, later = load[SOON] * scale, load[LATER] * scale
-    spread = _spread(load[VARIANCE], scale)
+    spread = _spread(load[VARIANCE], scale, caution)
     return (
-        (1 - _LATER_SHARE) * _excess(soon - levels[SOON], spread)
-        + _LATER_SHARE * _excess(later - levels[LATER], spread * _LATER_SPREAD)
+        (1 - caution.later_share) * _excess(soon - levels[SOON], spread)
+        + caution.later_share * _excess(later - levels[LATER], spread * _LATER_SPREAD)
         + _EVENNESS * (later - 1) ** 2 / scale
         + _IDLENESS * max(floor - soon, 0.0) / scale
     )
@@ -84,21 +92,27 @@ def expected_peak(
     prices: Prices, loads: Floats, levels: tuple[float, float], strains: Floats
 ) -> float:
     """The expected peak as seen from these levels. Sets each server's strain."""
-    total = (1 - _LATER_SHARE) * levels[SOON] + _LATER_SHARE * levels[LATER]
+    caution = prices.caution
+    total = (1 - caution.later_share) * levels[SOON] + caution.later_share * levels[LATER]
     for server in range(len(loads)):
         load = loads[server, SOON], loads[server, LATER], loads[server, VARIANCE]
-        strains[server] = strain(load, prices.scales[server], prices.floors[server], levels)
+        strains[server] = strain(
+            load, prices.scales[server], prices.floors[server], levels, caution
+        )
         total += strains[server]
     return total
 
 
 @kernel
-def _level(scales: Floats, loads: Floats, when: int, widening: float) -> float:
+def _level(prices: Prices, loads: Floats, when: int, widening: float) -> float:
+    scales = prices.scales
     means, spreads = np.empty(len(loads)), np.empty(len(loads))
     low = high = 0.0
     for server in range(len(loads)):
         means[server] = loads[server, when] * scales[server]
-        spreads[server] = _spread(loads[server, VARIANCE], scales[server]) * widening
+        spreads[server] = (
+            _spread(loads[server, VARIANCE], scales[server], prices.caution) * widening
+        )
         high = max(high, means[server] + 4 * spreads[server])
     step = 1e-4
     while high - low > 1e-3 * high:
@@ -111,11 +125,11 @@ def _level(scales: Floats, loads: Floats, when: int, widening: float) -> float:
 
 
 @kernel
-def best_levels(scales: Floats, loads: Floats) -> tuple[float, float]:
+def best_levels(prices: Prices, loads: Floats) -> tuple[float, float]:
     """The levels that one server is expected to exceed, where `expected_peak` is least."""
     return (
-        _level(scales, loads, wide(SOON), 1.0),
-        _level(scales, loads, wide(LATER), _LATER_SPREAD),
+        _level(prices, loads, wide(SOON), 1.0),
+        _level(prices, loads, wide(LATER), _LATER_SPREAD),
     )
 
 
@@ -153,5 +167,5 @@ def cost_of(prices: Prices, owners: Owners) -> float:
     servers = len(prices.scales)
     loads, everyone = np.zeros((servers, 3)), np.ones(servers, bool)
     price = tally(prices, owners, cells_of(owners, everyone), everyone, loads)
-    levels = best_levels(prices.scales, loads)
+    levels = best_levels(prices, loads)
     return price + expected_peak(prices, loads, levels, np.empty(servers))

@@ -38,7 +38,7 @@ def improve(prices: Prices, owners: Owners, work: int) -> int:
     everyone = np.ones(len(prices.scales), np.bool_)
     loads, strains = np.zeros((len(everyone), 3)), np.empty(len(everyone))
     tally(prices, owners, cells_of(owners, everyone), everyone, loads)
-    levels = best_levels(prices.scales, loads)
+    levels = best_levels(prices, loads)
     done, world_passes = 0, 0
     while done < work:
         cost = expected_peak(prices, loads, levels, strains)
@@ -58,7 +58,7 @@ def improve(prices: Prices, owners: Owners, work: int) -> int:
                 tally(prices, owners, cells, group, loads)
             done += anneal(prices, owners, loads, levels, cells, group, temperature, sweeps)
             price = tally(prices, owners, cells, group, loads)
-            new_levels = best_levels(prices.scales, loads)
+            new_levels = best_levels(prices, loads)
             if price + expected_peak(prices, loads, new_levels, strains) < cost - 1e-9:
                 levels = new_levels
                 continue

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,15 +10,16 @@ from balancer.arrays import NOBODY, Owners
 from balancer.errors import InputError
 from balancer.placement import mended
 from balancer.search.cost import Prices, cost_of
+from balancer.search.dials import Dials
 from balancer.search.improving import seed_search, usual_work
 from balancer.search.pricing import prices_of
+from balancer.search.prospect import Prospect, prospect_of
 from balancer.snapshot import Snapshot
 from balancer.strategies.contract import Strategy
 
 MOST_EFFORT = 1000.0
-# A first plan forces nobody to move, and later ones build on it. So it gets many times the usual
-# work, but in a large world no more than a few seconds' worth.
-_FIRST_EFFORT, _MOST_FIRST_WORK = 16, 30e6
+# In a large world, a first plan gets no more than a few seconds' worth of work.
+_MOST_FIRST_WORK = 30e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
 _WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
 # A crowd is still if its weights differ from their recent mean by less than this share.
@@ -32,6 +34,9 @@ class Searching(Strategy):
     effort: float = 1.0
     """The work of a plan, as a multiple of the usual for this size of world and fleet."""
 
+    first_effort: ClassVar[int] = 16
+    """A first plan forces nobody to move and later ones build on it, so it may get more work."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < self.effort <= MOST_EFFORT:
@@ -41,18 +46,27 @@ class Searching(Strategy):
     def search(self, prices: Prices, start: Owners, work: int, seed: int) -> Owners:
         """A plan with no fragments, found from `start` with about this much work."""
 
+    def dials(self, snapshot: Snapshot, prospect: Prospect, start: Owners) -> Dials:
+        return Dials()
+
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:
         start, weights = mended(snapshot), snapshot.latest.weights
         if snapshot.servers == 1 or weights.sum() < 1e-6 or _is_beyond_help(snapshot, start):
             return start
         still = np.abs(weights - snapshot.smoothed.weights).sum() < _STILL * weights.sum()
-        first = (snapshot.owners == NOBODY).all()
+        prospect = prospect_of(snapshot)
+        dials = self.dials(snapshot, prospect, start)
+        prices = prices_of(prospect, snapshot.capacities, snapshot.owners, dials)
+        return self.improved(prices, start, seed, still)
+
+    def improved(self, prices: Prices, start: Owners, seed: int, still: bool = False) -> Owners:
+        """What the search finds from a whole plan, if that saves enough; or else that plan."""
+        first = (prices.homes == NOBODY).all()
         # New luck would find a still crowd a slightly better plan now and then, for ever.
         seed = 0 if still and not first else seed
-        prices = prices_of(snapshot)
         work = usual_work(prices)
         if first:
-            work = max(work, min(work * _FIRST_EFFORT, _MOST_FIRST_WORK))
+            work = max(work, min(work * self.first_effort, _MOST_FIRST_WORK))
         seed_search(seed)
         found = self.search(prices, start.copy(), max(1, int(work * self.effort)), seed)
         least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING

@@ -1,12 +1,9 @@
 """What the strategies that serve a trained policy share."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from balancer.arrays import Owners
-from balancer.snapshot import Snapshot
 from balancer.strategies.contract import Strategy
 from balancer.strategies.policy import Policy
 from balancer.strategies.policy_file import load_policy
@@ -28,10 +25,9 @@ class Learned(Strategy):
     def network(self) -> Policy:
         return load_policy(self.policy, self.name)
 
-    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
-        return self.played(self.network, snapshot, seed)
-
-    @staticmethod
-    @abstractmethod
-    def played(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
-        """The plan that this network makes."""
+    @classmethod
+    def serving(cls, network: Policy) -> Self:
+        """The strategy with a policy that is in no file."""
+        strategy = cls()
+        vars(strategy)["network"] = network
+        return strategy

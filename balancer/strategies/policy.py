@@ -15,7 +15,7 @@ Layer = tuple[Singles, Singles]
 
 @dataclass(frozen=True)
 class View:
-    """The layout of an observation: a mask of the actions, then `rows` rows of `width` inputs.
+    """The layout of an observation: a mask of the actions, `rows` rows of `width` inputs, hints.
 
     One network scores every row, and the rows' outputs in order are the actions' scores.
     """
@@ -23,10 +23,19 @@ class View:
     actions: int
     rows: int
     width: int
+    continuous: bool = False
+    """Whether the scores are themselves the action, a number for each. Then there is no mask."""
+    hints: int = 0
+    """Numbers that only training has. The critic reads them, and the policy never does."""
+
+    @property
+    def inputs(self) -> slice:
+        start = 0 if self.continuous else self.actions
+        return slice(start, start + self.rows * self.width)
 
     @property
     def size(self) -> int:
-        return self.actions + self.rows * self.width
+        return self.inputs.stop + self.hints
 
     def shapes(self, hidden: tuple[int, ...]) -> list[tuple[int, int]]:
         """The shape of each layer's weights in a network with these hidden layers."""
@@ -45,15 +54,19 @@ class Policy:
     def scores(self, observations: Singles) -> Singles:
         """Each action's score, −∞ where masked, for one observation or a batch."""
         view = self.view
-        values = observations[..., view.actions :].reshape(-1, view.width)
+        values = observations[..., view.inputs].reshape(-1, view.width)
         for weights, biases in self.layers[:-1]:
             values = np.maximum(values @ weights + biases, 0)
         weights, biases = self.layers[-1]
-        allowed = observations[..., : view.actions] > 0
-        return np.where(allowed, (values @ weights + biases).reshape(allowed.shape), -np.inf)
+        scores = (values @ weights + biases).reshape(*observations.shape[:-1], view.actions)
+        if view.continuous:
+            return scores
+        return np.where(observations[..., : view.actions] > 0, scores, -np.inf)
 
-    def action(self, observation: Singles) -> int:
-        """The best action that the mask allows."""
+    def action(self, observation: Singles) -> Any:
+        """The numbers of a continuous action, or else the best one that the mask allows."""
+        if self.view.continuous:
+            return self.scores(observation).clip(-1, 1)
         best = int(self.scores(observation).argmax())
         # Weights that overflow can leave an allowed action at −∞ too.
         return best if observation[best] > 0 else int(observation[: self.view.actions].argmax())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from balancer.errors import InputError
-from balancer.strategies import ppo_features, ppo_walk
+from balancer.strategies import ppo_actions, ppo_walk
 from balancer.strategies.policy import Layer, Policy, View
 from balancer.world import World
 
@@ -22,7 +22,7 @@ SHIPPED = Path(__file__).with_name("policies")
 def view_of(strategy: str, observation: str, world: World) -> View:
     """What a strategy shows its policy in a world."""
     if strategy == "ppo" and observation == "features":
-        return ppo_features.VIEW
+        return ppo_actions.VIEW
     if strategy == "ppo-walker" and observation in ppo_walk.OBSERVATIONS:
         return ppo_walk.view_of(observation, world)
     raise InputError(f"no strategy {strategy!r:.40} takes a policy that sees {observation!r:.40}")

@@ -27,6 +27,5 @@ class PpoWalker(Learned):
 
     name = "ppo-walker"
 
-    @staticmethod
-    def played(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
-        return completed(snapshot, walked(network, snapshot, seed))
+    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
+        return completed(snapshot, walked(self.network, snapshot, seed))

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,9 +7,8 @@ from gymnasium.utils.env_checker import check_env
 
 from balancer.cases import scenario_case
 from balancer.learning.course import course_of
-from balancer.placement import completed
-from balancer.scores import cross, peak, utilisations
-from balancer.snapshot import snapshot_of
+from balancer.search.dials import Dials
+from balancer.simulator import Simulation
 from zonemesh.environments import REPLAN, WALKER, Material
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -26,30 +27,43 @@ def test_each_environment_passes_gymnasiums_checker(name, settings):
     check_env(gymnasium.make(name, **settings).unwrapped, skip_render_check=True)
 
 
-def test_hindsight_is_the_scorers_waste_over_the_coming_frames():
-    case = scenario_case("event", seed=1, avatars=300, seconds=60)
-    loads, world, capacities = list(case.loads()), case.setup.world, np.array(case.setup.capacities)
-    turn = course_of(case).turns[0]
-    # So uneven that softening the maximum changes nothing.
-    before = completed(snapshot_of(world, loads[0], capacities))
-    after = before[::-1].copy()
-    expected = 1.2 * loads[0].heads[before != after].sum() / 300
-    for index, load in enumerate(loads[1:]):
-        walked = load.flows.cut(after) * 60 / 300
-        expected += 0.8 ** (index // 5) * (cross(load, after) + 0.1 * walked) / 5
-        shares = capacities / capacities.sum()
-        spread = shares @ (utilisations(load.weights / load.weights.sum(), after, shares) - 1) ** 2
-        balance = peak(load.weights, after, capacities) + 0.3 * spread
-        expected += 0.6 ** (index // 5) * balance / 5 * (index < 25)
-    no_sides = np.full_like(world.sides, -1)
-    assert turn.waste(no_sides, capacities, before, after) == pytest.approx(expected, rel=0.005)
+@pytest.mark.parametrize(("step", "every"), [(1, 5), (3, 6)])
+def test_the_waste_of_the_turns_is_the_simulators_for_the_same_plans(step, every):
+    case = scenario_case("event", seed=1, avatars=300, seconds=60, step=step, every=every)
+    course = course_of(case)
+    plans = iter(course.plans[1:])
+    simulation = Simulation(case.setup, lambda snapshot: next(plans, None), case.timing)
+    figures = simulation.run(islice(case.loads(), round((60 - every) / step) + 1))
+    assert figures.forced > 0
+    assert np.mean(course.wastes[:-1]) == pytest.approx(figures.waste, rel=1e-4)
 
 
-def test_stopping_ends_a_plan_with_no_reward_and_the_next_plan_follows():
+def test_an_outage_takes_a_server_away_and_brings_it_back():
+    course = course_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
+    assert [len(set(plan)) for plan in course.plans[1:]] == [8, 8, 8, 8, 7, 7, 7, 8]
+
+
+def test_a_policy_careless_of_handoffs_earns_less_than_anneals_dials():
     environment = gymnasium.make(REPLAN, material=Material(cases=3))
-    first, _ = environment.reset(seed=0)
-    assert environment.step(0)[1:3] == (0, True)
-    assert (environment.reset()[0] != first).any()
+    usual = np.zeros(environment.action_space.shape, np.float32)
+    careless = usual.copy()
+    for name, turn in {
+        "payback": 1,
+        "soon_links": -1,
+        "soon_flows": -1,
+        "lasting_flows": -1,
+    }.items():
+        careless[Dials._fields.index(name)] = turn
+
+    def rewards(action):
+        for seed in range(6):
+            environment.reset(seed=seed)
+            over = False
+            while not over:
+                _, reward, _, over, _ = environment.step(action)
+                yield reward
+
+    assert np.mean([*rewards(careless)]) < -0.5 < np.mean([*rewards(usual)]) < 0.5
 
 
 def step_back(invalid_actions, reward=""):

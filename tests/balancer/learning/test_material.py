@@ -46,6 +46,7 @@ def test_a_recipes_command_makes_that_recipe():
     ("settings", "cause"),
     [
         ({"observation": "crop"}, "--observation is a choice of --strategy ppo-walker"),
+        ({"algorithm": "dqn"}, "dqn is a choice of --strategy ppo-walker"),
         ({"strategy": "ppo-walker", "reward": "jumps=1"}, "unknown reward term 'jumps'"),
         ({"strategy": "ppo-walker", "reward": "jump=-1"}, "a penalty of 0 or more"),
         ({"strategy": "ppo-walker", "reward": "jump"}, "jump=SIZE"),

@@ -67,16 +67,21 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, recipe):
             pass
         made = Policy(recipe.strategy, recipe.observation, view, trainer.members()[0])
         served = read_policy(policy_bytes(made))
-        _, states = played(environment, served, seed=1, episodes=2)
+        states = np.concatenate([played(environment, served, seed)[1] for seed in range(2)])
         module, batch = trainer.algorithm.get_module(), {"obs": torch.tensor(states)}
         with torch.no_grad():
             if recipe.algorithm == "dqn":
                 theirs = module.compute_q_values(batch)["qf_preds"].numpy()
             else:
                 theirs = module.forward_inference(batch)["action_dist_inputs"].numpy()
-    allowed = states[:, : view.actions] > 0
-    assert served.scores(states)[allowed] == pytest.approx(theirs[allowed], abs=1e-4)
-    assert (theirs[~allowed] < -1e8).all() and (served.scores(states)[~allowed] == -np.inf).all()
+    ours = served.scores(states)
+    if view.continuous:
+        # RLlib's outputs are the means of the actions, then the logarithms of their deviations.
+        assert ours == pytest.approx(theirs[:, : view.actions], abs=1e-6)
+    else:
+        allowed = states[:, : view.actions] > 0
+        assert ours[allowed] == pytest.approx(theirs[allowed], abs=1e-4)
+        assert (theirs[~allowed] < -1e8).all() and (ours[~allowed] == -np.inf).all()
     assert (served.layers[0][0] != first_layers(recipe, view)[0][0]).any()
 
 

@@ -5,8 +5,10 @@ from balancer.load import Meter
 from balancer.placement import mended
 from balancer.search.annealing import anneal
 from balancer.search.cost import best_levels, cells_of, cost_of, tally
+from balancer.search.dials import Dials
 from balancer.search.improving import improve, seed_search
 from balancer.search.pricing import prices_of
+from balancer.search.prospect import prospect_of
 from balancer.snapshot import Tracker
 from tests.balancer.worlds import random_crowd, random_owners, random_world
 
@@ -20,7 +22,8 @@ def problem(seed):
         tracker.observe(time, meter.load(time, np.arange(len(xy)), moved))
     snapshot = tracker.snapshot([1, 2, 2, 4], random_owners(random, world, 4))
     seed_search(seed)
-    return prices_of(snapshot), mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
+    prices = prices_of(prospect_of(snapshot), snapshot.capacities, snapshot.owners, Dials())
+    return prices, mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -44,7 +47,7 @@ def test_annealing_keeps_the_loads_up_to_date(seed):
     prices, owners, everyone, loads = problem(seed)
     cells, afresh = cells_of(owners, everyone), np.zeros_like(loads)
     tally(prices, owners, cells, everyone, loads)
-    anneal(prices, owners, loads, best_levels(prices.scales, loads), cells, everyone, 3.0, 20)
+    anneal(prices, owners, loads, best_levels(prices, loads), cells, everyone, 3.0, 20)
     tally(prices, owners, cells, everyone, afresh)
     assert loads == pytest.approx(afresh, abs=1e-9)
 

@@ -12,25 +12,28 @@ from balancer.simulator import Simulation, Timing, planner_for
 from balancer.snapshot import Tracker, snapshot_of
 from balancer.strategies.anneal import Anneal
 from balancer.strategies.catalogue import strategy_from
+from balancer.strategies.ppo import Ppo
 from balancer.world import DEFAULT_SETUP
 from tests.balancer.worlds import random_crowd, random_owners, random_world
 
+both = pytest.mark.parametrize("strategy", [Anneal(), Ppo()], ids=["anneal", "ppo"])
+
 
 def waste(strategy, case):
-    planner = planner_for(strategy_from(strategy))
+    planner = planner_for(strategy)
     return Simulation(case.setup, planner, case.timing).run(case.loads()).waste
 
 
-def changes(positions_at, seconds):
+def changes(strategy, positions_at, seconds):
     """The times at which the plan changes."""
     frames = (Frame(t, np.arange(len(xy := positions_at(t))), xy) for t in range(seconds))
-    simulation = Simulation(DEFAULT_SETUP, planner_for(Anneal()), Timing())
+    simulation = Simulation(DEFAULT_SETUP, planner_for(strategy), Timing())
     moments = list(simulation.moments(loads_of(DEFAULT_SETUP.world, frames, 1, 5)))
     pairs = pairwise(moments)
     return [after.time for before, after in pairs if (before.owners != after.owners).any()]
 
 
-@pytest.mark.parametrize("name", ["anneal:effort=0.2", "genetic:effort=0.2"])
+@pytest.mark.parametrize("name", ["anneal:effort=0.2", "genetic:effort=0.2", "ppo:effort=0.2"])
 def test_no_start_leaves_a_fragment_or_an_empty_server(name):
     for seed in range(150):
         random = np.random.default_rng(seed)
@@ -43,35 +46,42 @@ def test_no_start_leaves_a_fragment_or_an_empty_server(name):
         assert len(set(plan[world.open])) == min(len(capacities), world.open.sum()), seed
 
 
-def test_it_wastes_less_than_the_published_planners():
+@both
+def test_it_wastes_less_than_the_published_planners(strategy):
     case = scenario_case("armies", seed=50, seconds=120)
-    assert 1.2 * waste("anneal", case) < min(waste(name, case) for name in ("progrega", "kdtree"))
+    published = [waste(strategy_from(name), case) for name in ("progrega", "kdtree")]
+    assert 1.2 * waste(strategy, case) < min(published)
 
 
+@both
 @pytest.mark.parametrize("seed", range(4))
-def test_a_still_crowd_gets_no_moves_once_settled(seed):
+def test_a_still_crowd_gets_no_moves_once_settled(strategy, seed):
     xy = random_crowd(np.random.default_rng(seed), DEFAULT_SETUP.world)
-    assert max(changes(lambda time: xy, 120), default=0) <= 20
+    assert max(changes(strategy, lambda time: xy, 120), default=0) <= 20
 
 
-def test_a_crowd_milling_in_one_cell_gets_no_moves():
+@both
+def test_a_crowd_milling_in_one_cell_gets_no_moves(strategy):
     random = np.random.default_rng(0)
-    assert changes(lambda time: random.uniform(351, 399, (300, 2)), 60) == []
+    assert changes(strategy, lambda time: random.uniform(351, 399, (300, 2)), 60) == []
 
 
+@both
 @pytest.mark.parametrize("scenario", ["roam", "towns"])
 @pytest.mark.parametrize("like", [2, 7])
-def test_a_new_server_takes_its_share_in_three_plans_and_is_emptied_in_one(scenario, like):
+def test_a_new_server_takes_its_share_in_three_plans_and_is_emptied_in_one(
+    strategy, scenario, like
+):
     case = scenario_case(scenario, seed=51, seconds=45)
     tracker, owners, fleet = Tracker(case.setup.world), None, case.setup.capacities
     for time, load in enumerate(case.loads()):
         tracker.observe(time, load)
         if time % 5 == 0:
             snapshot = tracker.snapshot(fleet if time < 35 else (*fleet, fleet[like]), owners)
-            owners = proposal(Anneal(), snapshot, time)
+            owners = proposal(strategy, snapshot, time)
     used = utilisations(load.weights, owners, snapshot.capacities)
     assert used[-1] > 0.7 * load.weights.sum() / snapshot.capacities.sum()
 
     orphaned = np.where(owners == len(fleet), -1, owners).astype(np.int32)
     left = replace(snapshot, capacities=np.array(fleet), owners=orphaned)
-    assert outcome(left, proposal(Anneal(), left, 0)).peak < 1.25
+    assert outcome(left, proposal(strategy, left, 0)).peak < 1.25
