@@ -9,7 +9,8 @@ from pathlib import Path
 
 import click
 
-DATA_SETS = Path(os.environ.get("ZONEMESH_DATA_SETS", "../shared/data")).resolve()
+from benchmarks.data_sets import DATA_SETS
+
 _AVATARS = 12_000
 _WORLD = "[world]\ncolumns = {side}\nrows = {side}\n"
 _COMMANDS = (

@@ -1,6 +1,6 @@
 """Strategies' waste against the yardstick: the best published planner on each case.
 
-    python benchmarks/planners.py anneal progrega --keep ~/yardstick.json
+    python -m benchmarks.planners anneal progrega --keep ~/yardstick.json
 
 The yardstick is the least mean waste of four planners, each at its best of four tolerances.
 """
@@ -9,7 +9,7 @@ import json
 import os
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,9 @@ from balancer.cases import Case, scenario_case, trace_case
 from balancer.comparison.compare import Source, compare_sources
 from balancer.scenarios.catalogue import BENCHMARKS, SCENARIOS
 from balancer.strategies.catalogue import strategy_from
+from balancer.strategies.contract import Strategy
 from balancer.world_file import read_setup
+from benchmarks.data_sets import DATA_SETS
 
 PLANNERS = ("progrega", "progrega-kf", "kdtree", "metis")
 TOLERANCES = (1.05, 1.15, 1.3, 1.6)
@@ -42,7 +44,7 @@ def sources_of(group: str) -> list[Source]:
         return [
             Source(f"{name} {size}", partial(scenario_case, name, size), True) for name in names
         ]
-    folder = Path(os.environ.get("ZONEMESH_DATA_SETS", "../shared/data")) / "traces"
+    folder = DATA_SETS / "traces"
     if not folder.is_dir():
         click.echo(f"Skipping the traces: no {folder}. Set ZONEMESH_DATA_SETS.", err=True)
         return []
@@ -55,12 +57,14 @@ def game_trace(folder: Path, name: str, seed: int) -> Case:
 
 
 def measured(
-    sources: Sequence[Source], strategies: Sequence[str], seeds: Sequence[int], jobs: int | None
+    sources: Sequence[Source],
+    strategies: Mapping[str, Strategy],
+    seeds: Sequence[int],
+    jobs: int | None,
 ) -> Wastes:
     if not (sources and strategies):
         return {}
-    named = {text: strategy_from(text) for text in strategies}
-    comparison = compare_sources(sources, named, seeds, jobs=jobs)
+    comparison = compare_sources(sources, strategies, seeds, jobs=jobs)
     if comparison.failures:
         sys.exit("\n".join(comparison.failures))
     wastes: Wastes = {}
@@ -68,6 +72,10 @@ def measured(
         by_seed = wastes.setdefault(run.case, {}).setdefault(run.strategy, {})
         by_seed[str(run.seed)] = run.measures["waste"]
     return wastes
+
+
+def _named(texts: Sequence[str]) -> dict[str, Strategy]:
+    return {text: strategy_from(text) for text in texts}
 
 
 def rivals(
@@ -87,7 +95,7 @@ def rivals(
         missing = [
             s for s in sources if key(s, seed) not in wastes.get(s.name, {}).get(RIVALS[0], {})
         ]
-        fresh = measured(missing, RIVALS, [seed], jobs)
+        fresh = measured(missing, _named(RIVALS), [seed], jobs)
         wastes = kept() or wastes
         for source in missing:
             for rival, by_seed in fresh[source.name].items():
@@ -143,7 +151,7 @@ def main(
         seeds = range(first_seed, first_seed + (medium_count if "medium" in group else count))
         theirs, ours = (
             rivals(sources, seeds, jobs, keep),
-            measured(sources, strategies, seeds, jobs),
+            measured(sources, _named(strategies), seeds, jobs),
         )
         for case, means in theirs.items():
             best = [min((means[f"{p}:tolerance={t}"], t) for t in TOLERANCES) for p in PLANNERS]

@@ -6,7 +6,7 @@ import click
 
 from zonemesh.commands.train import progress_bar
 
-_STEPS = {"walker": 20_000, "populations": 40_000}
+_STEPS = {"walker": 120_000, "populations": 40_000}
 
 
 @click.command()
