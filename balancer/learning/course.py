@@ -12,6 +12,7 @@ import numpy as np
 
 from balancer.arrays import NOBODY, Floats, Owners
 from balancer.cases import Case
+from balancer.errors import InputError
 from balancer.load import Load
 from balancer.pairs import CellPairs
 from balancer.placement import mended
@@ -23,7 +24,7 @@ from balancer.snapshot import Tracker, snapshot_of
 from balancer.strategies.anneal import Anneal
 from balancer.strategies.policy import Singles
 
-# Prices that suit a short search suit a long one, and ten times as many plans can be tried.
+# Training searches briefly, and so gets through about ten times as many plans.
 _SEARCH = Anneal(effort=0.3)
 _LEAST_NOISE = 0.01
 # CellPairs drops faint values, so prices are kept in millionths.
@@ -51,9 +52,8 @@ class Turn:
         return owners, mended(snapshot_of(world, self.load, self.capacities, owners))
 
     def plan(self, owners: Owners, start: Owners, dials: Dials, seed: int) -> Owners:
-        return _SEARCH.improved(
-            prices_of(self.prospect, self.capacities, owners, dials), start, seed
-        )
+        prices = prices_of(self.prospect, self.capacities, owners, dials)
+        return _SEARCH.improved(prices, start, seed)
 
     def waste(self, before: Owners, after: Owners) -> float:
         """The waste from this plan up to the next."""
@@ -79,6 +79,8 @@ class Course:
 
 def course_of(case: Case, outage: bool = False) -> Course:
     """With an `outage`, the last server is away for the middle third."""
+    if len(case.setup.capacities) < 2 or case.setup.world.open.sum() < 2:
+        raise InputError(f"{case.name}: there is nothing to learn with one server or one cell")
     course, owners = Course(), np.full(case.setup.world.cells, NOBODY, np.int32)
     for turn in _turns(case, outage):
         course.turns.append(turn)
@@ -98,9 +100,8 @@ def _turns(case: Case, outage: bool) -> Iterator[Turn]:
         for index, load in frames:
             tracker.observe(index * step, load)
         away = outage and len(case.setup.capacities) > 2 and 3 * index // case.frame_count == 1
-        snapshot = tracker.snapshot(
-            case.setup.capacities[: -1 if away else None], None, stride * step
-        )
+        fleet = case.setup.capacities[:-1] if away else case.setup.capacities
+        snapshot = tracker.snapshot(fleet, None, stride * step)
         frames = list(islice(loads, stride))
         following = [each for _, each in frames if each.heads.any()]
         if following and load.heads.any():

@@ -38,8 +38,26 @@ class _Settings(NamedTuple):
 # A plan's reward is mostly noise, so `ppo` takes small steps on many plans. Its actions scatter by
 # a fixed amount, and need no bonus to stay varied.
 _SETTINGS = {
-    "ppo": _Settings(32, 4e-4, 4.0, 0.9, 0.7, 4, 0.0, 500),
-    "ppo-walker": _Settings(16, 2e-3, 1.0, 0.95, 0.9, 8, 0.02, 16),
+    "ppo": _Settings(
+        environments=32,
+        rate=4e-4,
+        value_unit=4.0,
+        discount=0.9,
+        advantage_decay=0.7,
+        minibatches=4,
+        entropy=0.0,
+        episodes_averaged=500,
+    ),
+    "ppo-walker": _Settings(
+        environments=16,
+        rate=2e-3,
+        value_unit=1.0,
+        discount=0.95,
+        advantage_decay=0.9,
+        minibatches=8,
+        entropy=0.02,
+        episodes_averaged=16,
+    ),
 }
 _RATE_POINTS = 20
 

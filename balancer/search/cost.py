@@ -96,23 +96,20 @@ def expected_peak(
     total = (1 - caution.later_share) * levels[SOON] + caution.later_share * levels[LATER]
     for server in range(len(loads)):
         load = loads[server, SOON], loads[server, LATER], loads[server, VARIANCE]
-        strains[server] = strain(
-            load, prices.scales[server], prices.floors[server], levels, caution
-        )
+        scale, floor = prices.scales[server], prices.floors[server]
+        strains[server] = strain(load, scale, floor, levels, caution)
         total += strains[server]
     return total
 
 
 @kernel
 def _level(prices: Prices, loads: Floats, when: int, widening: float) -> float:
-    scales = prices.scales
+    scales, caution = prices.scales, prices.caution
     means, spreads = np.empty(len(loads)), np.empty(len(loads))
     low = high = 0.0
     for server in range(len(loads)):
         means[server] = loads[server, when] * scales[server]
-        spreads[server] = (
-            _spread(loads[server, VARIANCE], scales[server], prices.caution) * widening
-        )
+        spreads[server] = _spread(loads[server, VARIANCE], scales[server], caution) * widening
         high = max(high, means[server] + 4 * spreads[server])
     step = 1e-4
     while high - low > 1e-3 * high:

@@ -1,4 +1,8 @@
-"""The judgements behind the prices. `anneal` keeps these values, and `ppo` sets them each plan."""
+"""The judgements behind the prices. `anneal` keeps these values, and `ppo` sets them each plan.
+
+A stored policy turns the dials from these values and in this order, so a change to either needs a
+new version of the policy file.
+"""
 
 from typing import NamedTuple
 

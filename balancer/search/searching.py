@@ -47,6 +47,7 @@ class Searching(Strategy):
         """A plan with no fragments, found from `start` with about this much work."""
 
     def dials(self, snapshot: Snapshot, prospect: Prospect, start: Owners) -> Dials:
+        """The dials for this plan, whose search begins at `start`."""
         return Dials()
 
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:

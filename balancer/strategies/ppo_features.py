@@ -38,16 +38,19 @@ def features_of(prospect: Prospect, capacities: Floats, plan: Owners, first: boo
 
     # Each is a ratio to its usual value, and how many steps of e make one unit of input.
     ratios = (
+        # The fleet.
         (servers / 8, 0.6),
         (heads / servers / 60, 1.0),
         (prospect.every / EVERY, 0.4),
         (capacities.max() / capacities.min() / 3, 0.7),
+        # The crowd: how lumpy, dense and restless; how much of it sees or walks into other cells.
         ((prospect.shares[SOON] ** 2).sum() * servers / 0.17, 0.7),
         (1 / (prospect.share_each * prospect.heads**2).sum() / 0.14, 0.8),
         ((prospect.unrest.sum() * servers * prospect.every + 1e-4) / 0.03, 1.0),
         ((pairs[SOON_LINKS].sum() + 0.02) / 0.5, 0.3),
         ((pairs[LASTING_FLOWS].sum() / heads + 0.003) / 0.1, 0.5),
         ((pairs[SOON_FLOWS].sum() + 1e-3) / (pairs[LASTING_FLOWS].sum() + 1e-3) / 0.9, 0.15),
+        # The plan: what its borders cut, how far its loads will drift and have, and its peak.
         ((cut[SOON_LINKS] + 0.01) / 0.15, 0.6),
         ((cut[LASTING_FLOWS] / heads + 0.002) / 0.02, 0.5),
         ((cut[SOON_LINKS] + 0.01) / (cut[LASTING_LINKS] + 0.01) / 1.2, 0.3),

@@ -6,9 +6,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from balancer.cases import scenario_case
+from balancer.errors import InputError
 from balancer.learning.course import course_of
 from balancer.search.dials import Dials
 from balancer.simulator import Simulation
+from balancer.world import Setup, World
 from zonemesh.environments import REPLAN, WALKER, Material
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -41,6 +43,11 @@ def test_the_waste_of_the_turns_is_the_simulators_for_the_same_plans(step, every
 def test_an_outage_takes_a_server_away_and_brings_it_back():
     course = course_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
     assert [len(set(plan)) for plan in course.plans[1:]] == [8, 8, 8, 8, 7, 7, 7, 8]
+
+
+def test_a_world_with_one_server_is_refused():
+    with pytest.raises(InputError, match="nothing to learn with one server"):
+        course_of(scenario_case("roam", setup=Setup(World(), (100.0,)), seconds=20))
 
 
 def test_a_policy_careless_of_handoffs_earns_less_than_anneals_dials():
