@@ -17,8 +17,8 @@ def as_text(stream: io.BufferedReader) -> io.TextIOWrapper:
 def read_text(path: Path, limit: int) -> str:
     """A whole file of at most `limit` characters."""
     try:
-        with path.open("rb") as stream:
-            text = as_text(stream).read(limit + 1)
+        with path.open("rb") as stream, as_text(stream) as file:
+            text = file.read(limit + 1)
     except (OSError, ValueError) as error:
         raise unreadable(path, error) from error
     if len(text) > limit:
