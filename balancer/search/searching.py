@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from balancer.snapshot import Snapshot
 from balancer.strategies.contract import Strategy
 
 MOST_EFFORT = 1000.0
-# In a large world, a first plan gets no more than a few seconds' worth of work.
-_MOST_FIRST_WORK = 30e6
+# Extra work stops at this: a few seconds' worth for a first plan, and under one for a later plan.
+_MOST_FIRST_WORK, _MOST_LATER_WORK = 30e6, 10e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
 _WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
 # A crowd is still if its weights differ from their recent mean by less than this share.
@@ -34,9 +33,6 @@ class Searching(Strategy):
     effort: float = 1.0
     """The work of a plan, as a multiple of the usual for this size of world and fleet."""
 
-    first_effort: ClassVar[int] = 16
-    """A first plan forces nobody to move and later ones build on it, so it may get more work."""
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < self.effort <= MOST_EFFORT:
@@ -45,6 +41,10 @@ class Searching(Strategy):
     @abstractmethod
     def search(self, prices: Prices, start: Owners, work: int, seed: int) -> Owners:
         """A plan with no fragments, found from `start` with about this much work."""
+
+    def thoroughness(self, servers: int, first: bool) -> float:
+        """Times the usual work. A first plan forces nobody to move, and later ones build on it."""
+        return 16 if first else 1
 
     def dials(self, snapshot: Snapshot, prospect: Prospect, start: Owners) -> Dials:
         """The dials for this plan, whose search begins at `start`."""
@@ -62,12 +62,11 @@ class Searching(Strategy):
 
     def improved(self, prices: Prices, start: Owners, seed: int, still: bool = False) -> Owners:
         """What the search finds from a whole plan, if that saves enough; or else that plan."""
-        first = (prices.homes == NOBODY).all()
+        first = bool((prices.homes == NOBODY).all())
         # New luck would find a still crowd a slightly better plan now and then, for ever.
         seed = 0 if still and not first else seed
-        work = usual_work(prices)
-        if first:
-            work = max(work, min(work * self.first_effort, _MOST_FIRST_WORK))
+        usual, most = usual_work(prices), _MOST_FIRST_WORK if first else _MOST_LATER_WORK
+        work = max(usual, min(usual * self.thoroughness(len(prices.scales), first), most))
         seed_search(seed)
         found = self.search(prices, start.copy(), max(1, int(work * self.effort)), seed)
         least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING

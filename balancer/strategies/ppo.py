@@ -11,16 +11,21 @@ from balancer.strategies.learned import Learned
 from balancer.strategies.ppo_actions import dials_of
 from balancer.strategies.ppo_features import features_of
 
+# This keeps every plan within 50 ms on the default world.
+_MOST_THOROUGH = 4
+
 
 @dataclass(frozen=True)
 class Ppo(Learned, Anneal):
     """A policy trained with PPO judges what load is coming and what a move is worth, each plan."""
 
     tolerance: float = 1.0
-    effort: float = 4.0
 
     name = "ppo"
-    first_effort = 1
+
+    def thoroughness(self, servers: int, first: bool) -> float:
+        # More search pays where more pairs of servers can trade, and little with four or fewer.
+        return _MOST_THOROUGH if first else min((servers / 4) ** 2, _MOST_THOROUGH)
 
     def dials(self, snapshot: Snapshot, prospect: Prospect, start: Owners) -> Dials:
         first = bool((snapshot.owners == NOBODY).all())

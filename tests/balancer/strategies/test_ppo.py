@@ -53,7 +53,7 @@ def always(action):
 def test_a_policy_that_turns_no_dial_replans_as_anneal_does_and_the_shipped_one_does_not():
     snapshot = watched("armies", 1)
     snapshot = replace(snapshot, owners=mended(watched("armies", 1, frames=1)))
-    anneals = proposal(Anneal(effort=Ppo.effort), snapshot, 3)
+    anneals = proposal(Anneal(effort=4), snapshot, 3)
     assert (proposal(always(np.zeros(VIEW.actions)), snapshot, 3) == anneals).all()
     assert (proposal(Ppo(), snapshot, 3) != anneals).any()
 
