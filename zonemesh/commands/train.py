@@ -195,9 +195,14 @@ def _show_held_out(run: "Run") -> None:
         return
     click.echo("\nWaste on held-out movement")
     _row("", [*policies, *_RIVALS])
+    gain = 0.0
     for case in held_out_cases(recipe.material):
         options.tell_about(case)
-        _row(case.name, [f"{each:.3f}" for each in wastes(case, [*policies.values()], _RIVALS)])
+        row = wastes(case, [*policies.values()], _RIVALS)
+        _row(case.name, [f"{each:.3f}" for each in row])
+        gain += row[1] - row[0]
+    if gain < 0:
+        click.echo("It did better here before training. Try more movement, or more --steps.")
 
 
 def _row(label: str, cells: list[str]) -> None:

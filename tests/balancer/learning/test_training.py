@@ -132,7 +132,8 @@ def test_a_users_trace_trains_on_an_existing_cluster_in_other_processes(cluster,
         [*TRAIN, *options.split()], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert re.search(r"^mine +\d\.\d{3} ", done.stdout, re.MULTILINE)
+    now, before = map(float, re.search(r"^mine +(\S+) +(\S+) ", done.stdout, re.MULTILINE).groups())
+    assert now == before or ("better here before" in done.stdout) == (now > before)
     assert load_policy(tmp_path / "policy" / "policy.json", "ppo").training["steps"] >= 300
     import ray
 
