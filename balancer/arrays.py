@@ -1,5 +1,7 @@
 """Names for the array types in signatures."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,3 +14,6 @@ Owners = Ints
 """For each cell, the index of its server, or NOBODY."""
 
 NOBODY = -1
+
+wide: Any = np.int64
+"""Numba compiles a kernel again for each type of whole number that it is given, so use one."""

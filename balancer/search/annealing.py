@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from balancer.arrays import Bools, Floats, Ints, Owners
-from balancer.compiling import wide
+from balancer.arrays import Bools, Floats, Ints, Owners, wide
 from balancer.groups import can_leave
 from balancer.search.cost import (
     LATER,

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from balancer.arrays import Bools, Floats, Ints, Owners
-from balancer.compiling import wide
+from balancer.arrays import Bools, Floats, Ints, Owners, wide
 
 SOON, LATER, VARIANCE = range(3)
 """Columns of `Prices.weights`, and of the servers' loads."""

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from balancer.arrays import NOBODY, Bools, Floats, Ints, Owners
-from balancer.compiling import wide
+from balancer.arrays import NOBODY, Bools, Floats, Ints, Owners, wide
 from balancer.search.cost import SOON, Prices, kernel
 
 STAY, SWAP, JUMP, REACH = range(4)
