@@ -81,12 +81,10 @@ class ServerFigures(NamedTuple):
 
 
 class BalancerMetrics(ProcessMetrics):
-    """The world's gauges are exported only while this balancer leads, so none is counted twice."""
-
     def __init__(self) -> None:
         super().__init__("balancer")
         make = self._make
-        self._leader = make.gauge("leader", "1 on the leader, 0 on a standby.")
+        self.leader = make.gauge("leader", "1 on the leader, 0 on a standby.")
         self.plans = make.counters(
             "plans",
             "Attempts to plan; failed is a strategy that raised, hung or proposed nonsense.",
@@ -100,7 +98,7 @@ class BalancerMetrics(ProcessMetrics):
         self.redis_resets = make.counter("redis_resets", "Times that Redis came back empty.")
 
         world = _Family()
-        self._world, self._leading = world.registry, False
+        self._world, self._shown = world.registry, False
         self.epoch = world.gauge("epoch", "The epoch of the plan in force.")
         self.avatars = world.gauge("avatars", "Avatars in the world.")
         self.peak = world.gauge("peak", "The busiest server's utilisation ÷ the fleet's.")
@@ -124,11 +122,11 @@ class BalancerMetrics(ProcessMetrics):
             }.items()
         }
 
-    def set_leading(self, leading: bool) -> None:
-        if leading != self._leading:
-            (self.registry.register if leading else self.registry.unregister)(self._world)
-        self._leading = leading
-        self._leader.set(leading)
+    def show_world(self, shown: bool) -> None:
+        """Whether to export the world's gauges. If a standby did, they would be counted twice."""
+        if shown != self._shown:
+            (self.registry.register if shown else self.registry.unregister)(self._world)
+        self._shown = shown
 
     def set_strategy(self, name: str) -> None:
         self._strategy.clear()

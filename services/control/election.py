@@ -102,11 +102,11 @@ class Election:
         term = Term(office, ledger)
         self._set(term, None)
         log.info("leading from epoch %d with %s", ledger.plan.epoch, ledger.choice.name)
-        office.metrics.set_leading(True)
+        office.metrics.leader.set(1)
         try:
             await term.run()
         finally:
-            office.metrics.set_leading(False)
+            office.metrics.leader.set(0)
 
     def _set(self, term: Term | None, other: Addresses | None) -> None:
         self.term, self.other = term, other

@@ -98,6 +98,11 @@ class Leader:
             seat.generation in current for seat in self.fleet.servers.values()
         )
 
+    @property
+    def has_counted(self) -> bool:
+        """Whether `seen` tells of the present. Until a new leader has the reports, it does not."""
+        return self._load_known or not (self.plan.servers and self._highest_reported)
+
     def shares(self, now: float) -> list[Share] | None:
         """Every server's report, or None while some are older than the last move of cells.
 

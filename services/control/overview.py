@@ -99,7 +99,7 @@ class Overview:
         notices = [*troubles, *self._notices(standing, seats)]
         all_there = len(live) == len(seats) == len(standing.shape.plan.servers) > 0
         return models.Status(
-            ready=all_there and not self._leader.reclaiming,
+            ready=all_there and self._leader.has_counted and not self._leader.reclaiming,
             servers=len(live),
             gateways=len(self.gateways()),
             strategy=strategy,
@@ -164,6 +164,8 @@ class Overview:
             notices.append(f"Waiting to hear from {', '.join(absent)}.")
         elif self._leader.reclaiming:
             notices.append("Redis's data is new, so joins wait until every server has reported.")
+        elif not self._leader.has_counted:
+            notices.append("The leader is new, and has yet to count the avatars.")
         if standing.oversized:
             cell, others = standing.oversized[0], len(standing.oversized) - 1
             notices.append(

@@ -9,7 +9,7 @@ from tests.programs import require
 
 def leader(*servers):
     metrics = BalancerMetrics()
-    metrics.set_leading(True)
+    metrics.show_world(True)
     metrics.set_strategy("static")
     metrics.set_servers(ServerFigures(name, "active", 400, 0.5, 20, 9, 0) for name in servers)
     return metrics
@@ -20,12 +20,12 @@ def labels(metrics, name):
     return [sample.labels for sample in samples if sample.name == name]
 
 
-def test_a_balancer_that_stops_leading_stops_exporting_the_world():
+def test_the_world_can_be_left_out_again():
     metrics = leader("a")
     assert labels(metrics, "zonemesh_peak") == [{}]
-    metrics.set_leading(False)
+    metrics.show_world(False)
     assert labels(metrics, "zonemesh_peak") == labels(metrics, "zonemesh_server_cells") == []
-    assert metrics.registry.get_sample_value("zonemesh_leader") == 0
+    assert labels(metrics, "zonemesh_leader") == [{}]
 
 
 def test_a_server_that_left_and_a_strategy_that_was_swapped_lose_their_series():

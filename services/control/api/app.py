@@ -53,13 +53,14 @@ async def readyz(desk: AtDesk) -> str:
 @probes.get("/metrics")
 async def metrics(desk: AtDesk) -> Response:
     """For Prometheus."""
-    election = desk.election
-    if election.is_leading:
+    election, metrics = desk.election, desk.election.office.metrics
+    known = election.is_leading and election.leading().leader.has_counted
+    metrics.show_world(known)
+    if known:
         term = election.leading()
-        term.overview.export(election.office.metrics)
-        election.office.metrics.set_strategy(term.ledger.choice.name)
-    text = generate_latest(election.office.metrics.registry)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        term.overview.export(metrics)
+        metrics.set_strategy(term.ledger.choice.name)
+    return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def create_app(desk: Desk, tls: Tls | None, allowed_hosts: Collection[str]) -> ASGIApp:

@@ -67,7 +67,7 @@ _MEANINGS = {
     409: "The cluster's present state does not allow it.",
     413: "The body is too large.",
     422: "The request is wrong, or the strategy fails on it.",
-    503: "There is no leader that can reach Redis.",
+    503: "There is no leader that can reach Redis, or it is still taking over.",
 }
 
 

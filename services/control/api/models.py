@@ -38,7 +38,7 @@ class Problem(Model):
 
 class Status(Model):
     ready: bool
-    """Whether there is a plan under which players can join."""
+    """Whether players can join, and the leader has counted those who are in."""
     avatars: int = Field(examples=[750])
     servers: int = Field(examples=[8])
     """Live cell servers."""

@@ -16,7 +16,7 @@ from services.control.api.context import WITH_TOKEN, AtDesk, Desk, Proposal, pro
 from services.control.fleet import ConflictError
 from services.control.leader import figures
 from services.control.seat import Seat
-from services.control.term import Term, propose
+from services.control.term import Term, UnavailableError, propose
 
 router = APIRouter(tags=["Steering"], dependencies=WITH_TOKEN, responses=problems(401, 503))
 
@@ -51,6 +51,8 @@ async def rebalance(
 ) -> models.Rebalance:
     """Plan now, whatever the peak."""
     wish, term = wish or RebalanceRequest.model_validate({}), desk.election.leading()
+    if not term.leader.has_counted:
+        raise UnavailableError("the leader is new, and has yet to count the avatars; try again")
     if wish.preview is None:
         proposed = await _proposed(desk, term, wish)
     elif wish.preview in desk.previews:

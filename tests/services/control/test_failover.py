@@ -56,6 +56,32 @@ def test_standby_answers_the_api_and_takes_over_from_a_frozen_then_a_killed_lead
     assert [server.times_fenced for server in servers] == [0, 0]
 
 
+def test_new_leader_is_not_ready_and_plans_nothing_until_it_has_counted(start_balancer):
+    live = start_balancer()
+    api, server = live.api, live.crowd.add("a")
+
+    def exported():
+        return api.get(f"{live.cluster.url}/metrics").text
+
+    ready(api, avatars=225)
+    server.load = lambda: None
+    live.cluster["balancer-0"].kill()
+    live.cluster["balancer-0"].start()
+    until(lambda: live.cluster.get("status")["servers"] == 1)
+
+    status = api.get("status").json()
+    assert not status["ready"]
+    assert "yet to count" in status["notices"][0]
+    assert api.post("rebalance").status_code == 503
+    assert "zonemesh_leader 1.0" in exported()
+    assert "zonemesh_avatars " not in exported()
+
+    del server.load
+    assert ready(api)["avatars"] == 225
+    assert api.post("rebalance").status_code == 200
+    assert "zonemesh_avatars 225.0" in exported()
+
+
 def test_leader_tells_of_a_lost_redis_and_refills_one_that_comes_back_empty(start_balancer):
     live = start_balancer()
     api, servers = live.api, [live.crowd.add(name) for name in "ab"]
