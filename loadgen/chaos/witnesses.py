@@ -60,6 +60,7 @@ class Witnesses:
         self.calm = False
         """While it is set, they stand still, stay connected and give nothing."""
         self.gifts = 0
+        self._avatars: set[int | None] = set()
         self.all = []
         for number in range(count):
             first = number % len(gateways)
@@ -147,6 +148,7 @@ class Witnesses:
     async def _act_in_turn(self) -> None:
         while True:
             await asyncio.sleep(TICK / 2)
+            self._avatars = {witness.session.avatar for witness in self.all}
             for witness in self.all:
                 if witness.session.frame and self._chance.random() < TICK / 2 / INPUT_INTERVAL:
                     self._act(witness)
@@ -156,8 +158,10 @@ class Witnesses:
         if self.calm:
             witness.send(codec.steer(0, 0))
             return
-        if witness.in_view and chance.random() < GIFT_CHANCE:
-            witness.send(codec.give(chance.choice(witness.in_view)))
+        # A coin given to a stranger would be missing from the count.
+        fellows = [avatar for avatar in witness.in_view if avatar in self._avatars]
+        if fellows and chance.random() < GIFT_CHANCE:
+            witness.send(codec.give(chance.choice(fellows)))
             self.gifts += 1
         else:
             if chance.random() < TURN_CHANCE:

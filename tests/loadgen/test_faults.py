@@ -186,7 +186,6 @@ async def test_without_redis_players_play_on_and_a_join_waits(cluster, api):
         async with playing(newcomer):
             await all_play_on(crowd)
             assert newcomer.session.avatar is None
-            crowd.calm = True  # a coin given to the newcomer would be missing from their count
             await restart(cluster, "redis")
             await until(lambda: newcomer.session.frame)
 
