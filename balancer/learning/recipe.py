@@ -14,7 +14,14 @@ ALGORITHMS = ("ppo", "dqn", *EVOLUTIONS)
 SCHEDULES = ("linear", "constant", "cosine")
 OBSERVATIONS = ("features", "planes", "crop")
 INVALID_ACTIONS = ("mask", "penalise", "end")
-REWARD_TERMS = {"step": 0.01, "invalid": 0.05, "fragment": 0.1, "unused": 1.0, "jump": 1.0}
+REWARD_TERMS = {
+    "step": 0.01,
+    "invalid": 0.05,
+    "fragment": 0.1,
+    "unused": 1.0,
+    "jump": 1.0,
+    "split": 1.0,
+}
 """The walker's penalties and their usual sizes. The first four are the paper's terms."""
 
 _WALKERS_ONLY = ("observation", "invalid_actions", "reward")

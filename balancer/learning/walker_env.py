@@ -71,11 +71,12 @@ class WalkerEnv(gymnasium.Env):
         return self._observe(), {}
 
     def step(self, action: int) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        walk, terms, jumps = self._walk, self._terms, self._walk.jumps
+        walk, terms = self._walk, self._terms
+        jumps, splits = walk.jumps, walk.splits
         valid = walk.act(int(action))
         self._steps_left -= 1
         penalty = terms["step"] + terms["invalid"] * (not valid)
-        penalty += terms["jump"] * (walk.jumps - jumps)
+        penalty += terms["jump"] * (walk.jumps - jumps) + terms["split"] * (walk.splits - splits)
         over = walk.done or not self._steps_left or (not valid and self._invalid_actions == "end")
         if over:
             # Cells never reached count as fragments, so that giving up early does not pay.

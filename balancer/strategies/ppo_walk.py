@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from balancer.arrays import NOBODY, Floats, Ints, Owners
+from balancer.groups import can_leave
 from balancer.placement import with_ground
 from balancer.strategies.policy import Singles, View
 from balancer.world import World
@@ -23,7 +24,7 @@ _CROP_REACH = 3
 _CROP_SIDE = 2 * _CROP_REACH + 1
 _SIGHT = 8
 _MOST_COUNTED = 24
-_CELL, _TURN, _HEADING, _FREE, _JUMPS = range(5)
+_CELL, _TURN, _HEADING, _FREE, _JUMPS, _SPLITS = range(6)
 
 
 def view_of(observation: str, world: World) -> View:
@@ -65,7 +66,7 @@ class Walk:
             capacities[self._servers],
             free.astype(np.int32),
             np.full(world.cells, NOBODY, np.int32),
-            np.array([0, 0, 0, len(free), 0, len(free) - 1], np.int32),
+            np.array([0, 0, 0, len(free), 0, 0, len(free) - 1], np.int32),
             np.array([0.0, share, len(free)]),
         )
         _enter(self._state, int(free[-1]))
@@ -78,6 +79,11 @@ class Walk:
     def jumps(self) -> int:
         """The jumps so far that broke a region."""
         return int(self._state.counts[_JUMPS])
+
+    @property
+    def splits(self) -> int:
+        """The steps so far that parted the free cells around them. Most cost a jump later."""
+        return int(self._state.counts[_SPLITS])
 
     @property
     def owners(self) -> Owners:
@@ -136,6 +142,8 @@ def _stepped(state: _State, direction: int) -> bool:
     near = _free_at(state.sides, state.turns, int(state.counts[_CELL]), direction)
     if near >= 0:
         state.counts[_HEADING] = direction
+        if _exits(state.sides, state.turns, near) and not can_leave(state.sides, state.turns, near):
+            state.counts[_SPLITS] += 1
         _enter(state, near)
     return near >= 0
 

@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from scipy.ndimage import label
 
 from balancer.cases import scenario_case
 from balancer.errors import InputError
@@ -93,3 +94,20 @@ def test_a_walker_that_repeats_a_useless_step_is_stopped():
     environment = gymnasium.make(WALKER, invalid_actions="penalise")
     environment.reset(seed=0)
     assert any(environment.step(0)[2] for _ in range(1000))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_step_that_cuts_free_cells_off_is_charged_at_once(seed):
+    only_splits = "step=0,fragment=0,unused=0,jump=0,split=2"
+    environment = gymnasium.make(WALKER, observation="planes", reward=only_splits)
+    seen, _ = environment.reset(seed=seed)
+    random, over, cuts, uncharged = np.random.default_rng(seed), False, 0, 0
+    while not over:
+        free, _, agent, _ = seen[4:-1].reshape(4, 15, 15) > 0
+        way = int(random.choice(np.flatnonzero(seen[:4])))
+        free_after = free & ~np.roll(agent, [(0, 1), (1, 0), (0, -1), (-1, 0)][way], (0, 1))
+        cut = label(free_after)[1] > label(free)[1]
+        seen, reward, over, _, _ = environment.step(way)
+        assert reward in ((-2,) if cut else (0, -2))
+        cuts, uncharged = cuts + cut, uncharged + (reward == 0)
+    assert 0 < cuts < uncharged
