@@ -1,6 +1,6 @@
 import pytest
 
-from loadgen.api import Api
+from loadgen.api import Api, Unavailable
 from services.launcher.cluster import LocalCluster
 from tests.waiting import until
 
@@ -26,16 +26,25 @@ def _shared_cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(_shared_cluster):
+def cluster(_shared_cluster, api):
     """Two cell servers and two gateways, all running, with nobody in the world."""
     for child in _shared_cluster.children.values():
         child.thaw()
         child.start()
     _shared_cluster.wait_ready()
     until(lambda: _shared_cluster.get("status")["avatars"] == 0)
+    # The status can be a second old, and a short test may have come and gone since.
+    until(lambda: _is_empty(api))
     return _shared_cluster
 
 
 @pytest.fixture
-def api(cluster):
-    return Api(cluster.url, cluster.token, timeout=60)
+def api(_shared_cluster):
+    return Api(_shared_cluster.url, _shared_cluster.token, timeout=60)
+
+
+def _is_empty(api):
+    try:
+        return not len(api.positions()[0])
+    except Unavailable:
+        return False
