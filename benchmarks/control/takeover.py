@@ -1,4 +1,4 @@
-"""From a leader's end until the standby leads and every server attends it.
+"""From a leader's end until the standby leads and has counted every server's avatars.
 
 python -m benchmarks.control.takeover
 """
