@@ -4,7 +4,7 @@ COPY pyproject.toml README.md ./
 COPY balancer balancer
 COPY loadgen loadgen
 COPY services services
-COPY zonemesh zonemesh
+COPY src src
 RUN python -m venv /opt/zonemesh
 RUN /opt/zonemesh/bin/python -m pip install --no-cache-dir .
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint stubs schedules
+.PHONY: run test test-fast lint stubs schedules
 
 run: .venv/installed
 	$(BIN)/zonemesh up --bots 200
@@ -9,15 +9,18 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest
 
+test-fast: .venv/installed-dev
+	$(BIN)/pytest -m "not slow"
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m services.stubs.generate --check
+	$(BIN)/python -m zonemesh.services.protocol.stubs.generate --check
 
 stubs: .venv/installed-dev
-	$(BIN)/python -m services.stubs.generate
+	$(BIN)/python -m zonemesh.services.protocol.stubs.generate
 
 schedules: .venv/installed-dev
 	$(BIN)/python -m tests.services.simulation

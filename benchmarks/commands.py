@@ -76,7 +76,7 @@ def trace(rows: int, kinds: list[str]) -> None:
 
 def _made_trace(folder: str, kind: str, rows: int) -> str:
     # Imported late, as a child's peak memory starts from its parent's.
-    from balancer.traces.database import database
+    from zonemesh.balancer.offline.traces.database import database
 
     seconds, path = -(-rows // _AVATARS), f"{folder}/{kind}"
     if kind.startswith("by-time"):

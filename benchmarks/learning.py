@@ -12,12 +12,12 @@ from dataclasses import replace
 
 import click
 
-from balancer.comparison.results import Estimate
-from balancer.learning.recipe import Recipe
-from balancer.learning.trainer import first_layers
-from balancer.strategies.anneal import Anneal
-from balancer.strategies.ppo import Ppo
 from benchmarks.planners import GROUPS, line, measured, sources_of
+from zonemesh.balancer.learning.config import TrainingConfig
+from zonemesh.balancer.learning.trainers.contract import first_layers
+from zonemesh.balancer.offline.comparison.results import Estimate
+from zonemesh.balancer.strategies.anneal import Anneal
+from zonemesh.balancer.strategies.learned.ppo import Ppo
 
 
 @click.command(help=__doc__)
@@ -27,7 +27,7 @@ from benchmarks.planners import GROUPS, line, measured, sources_of
 @click.option("--seeds", "count", default=10, type=click.IntRange(2), help="Seeds for each case.")
 def main(policy: str, groups: Sequence[str], first_seed: int, count: int) -> None:
     ppo = Ppo(policy=policy)
-    untrained = replace(ppo.network, layers=first_layers(Recipe(), ppo.network.view))
+    untrained = replace(ppo.network, layers=first_layers(TrainingConfig(), ppo.network.view))
     rivals = {"untrained": Ppo.serving(untrained), "anneal": Anneal()}
     seeds = range(first_seed, first_seed + count)
     line("Case", "ppo", *(f"{rival} ÷ ppo" for rival in rivals))

@@ -12,9 +12,9 @@ import click
 import numpy as np
 from playwright.sync_api import Page
 
-from services.launcher.cluster import LocalCluster
 from tests.services.control.stand_ins import Crowd
-from tests.services.web.browser import chromium
+from tests.services.control.web.browser import chromium
+from zonemesh.services.launcher.cluster import LocalCluster
 
 SECONDS = 10
 _FRAME_GAPS = """seconds => new Promise((done) => {

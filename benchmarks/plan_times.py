@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import click
 
-from balancer.cases import scenario_case
-from balancer.scenarios.catalogue import SIZES
-from balancer.simulator import Simulation, planner_for
-from balancer.strategies.catalogue import Catalogue, strategy_from
-from balancer.strategies.conformance import check_strategy
+from zonemesh.balancer.offline.cases import scenario_case
+from zonemesh.balancer.offline.scenarios.registry import SIZES
+from zonemesh.balancer.offline.simulator import Simulation, planner_for
+from zonemesh.balancer.strategies.conformance import check_strategy
+from zonemesh.balancer.strategies.registry import StrategyLoader, strategy_from
 
 
 @click.command(help=__doc__)
@@ -28,7 +28,7 @@ from balancer.strategies.conformance import check_strategy
 def main(
     strategies: tuple[str, ...], sizes: tuple[str, ...], scenario: str, seconds: float, seed: int
 ) -> None:
-    names = strategies or Catalogue().names()
+    names = strategies or StrategyLoader().names()
     for name in names:
         check_strategy(strategy_from(name))  # compiles its kernels
     click.echo("| Size | Strategy | First plan, ms | Median replan, ms | Longest, ms |")

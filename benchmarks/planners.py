@@ -15,13 +15,13 @@ from pathlib import Path
 
 import click
 
-from balancer.cases import Case, scenario_case, trace_case
-from balancer.comparison.compare import Source, compare_sources
-from balancer.scenarios.catalogue import BENCHMARKS, SCENARIOS
-from balancer.strategies.catalogue import strategy_from
-from balancer.strategies.contract import Strategy
-from balancer.world_file import read_setup
 from benchmarks.data_sets import DATA_SETS
+from zonemesh.balancer.offline.cases import Case, scenario_case, trace_case
+from zonemesh.balancer.offline.comparison.compare import Source, compare_sources
+from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, SCENARIOS
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.registry import strategy_from
+from zonemesh.world.files import read_setup
 
 PLANNERS = ("progrega", "progrega-kf", "kdtree", "metis")
 TOLERANCES = (1.05, 1.15, 1.3, 1.6)

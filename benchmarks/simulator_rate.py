@@ -2,10 +2,10 @@
 
 import time
 
-from balancer.cases import scenario_case
-from balancer.scenarios.catalogue import BENCHMARKS
-from balancer.simulator import Simulation, planner_for
-from balancer.strategies.static import Static
+from zonemesh.balancer.offline.cases import scenario_case
+from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS
+from zonemesh.balancer.offline.simulator import Simulation, planner_for
+from zonemesh.balancer.strategies.static import Static
 
 
 def rate(name: str, size: str, seconds: float | None) -> float:

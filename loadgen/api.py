@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from balancer.arrays import Floats
-from balancer.errors import InputError
-from balancer.world import Setup, World
-from services.credentials import bearer, credential
-from services.settings import DATA, LOOPBACK, REST_PORT
+from zonemesh.arrays import FloatArray
+from zonemesh.errors import InputError
+from zonemesh.services.runtime.credentials import bearer, credential
+from zonemesh.services.runtime.settings import DATA, LOOPBACK, REST_PORT
+from zonemesh.world.grid import Setup, World
 
 # A proxy that is set for the web has no way to a local cluster.
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -77,7 +77,7 @@ class Api:
         world = World(*grid, tuple(told["origin"]), ground)
         return Layout(Setup(world, tuple(told["capacities"])), told["gateways"])
 
-    def positions(self) -> tuple[NDArray[np.uint64], Floats]:
+    def positions(self) -> tuple[NDArray[np.uint64], FloatArray]:
         """Every avatar's id and place. It needs the token."""
         packed = self._request("GET", "positions")
         count = len(packed) // 16

@@ -6,10 +6,10 @@ from enum import Enum
 
 import numpy as np
 
-from balancer.routes import Routes
-from balancer.scenarios.crowds import SCATTER, Crowd, Gathering
-from balancer.world import World
-from loadgen.session import Point
+from zonemesh.balancer.offline.scenarios.crowds import SCATTER, Crowd, Gathering
+from zonemesh.loadgen.session import Point
+from zonemesh.world.grid import World
+from zonemesh.world.routes import Routes
 
 IDLE_CHANCE = 0.2
 IDLE_SECONDS = 1.0, 3.0

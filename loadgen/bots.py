@@ -7,14 +7,14 @@ from typing import Any
 import gevent
 from locust import events, task
 
-from balancer.errors import InputError
-from balancer.scenarios.catalogue import BENCHMARKS, scenario_named
-from balancer.scenarios.crowds import Gathering
-from balancer.scenarios.walking import SPEED
-from loadgen.behaviour import Behaviour, Script
-from loadgen.locust_run import Cluster, shared
-from loadgen.locust_user import PlayerUser
-from services.player_protocol import TICK
+from zonemesh.balancer.offline.scenarios.crowds import Gathering
+from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, load_scenario
+from zonemesh.balancer.offline.scenarios.walking import SPEED
+from zonemesh.errors import InputError
+from zonemesh.loadgen.behaviour import Behaviour, Script
+from zonemesh.loadgen.locust_run import Cluster, shared
+from zonemesh.loadgen.locust_user import PlayerUser
+from zonemesh.services.protocol.player import TICK
 
 LONGEST_NAP = 2.0
 """A bot reads its frames at least this often, lest the gateway take it for stuck."""
@@ -48,7 +48,7 @@ def _add_options(parser: Any) -> None:
 
 @shared
 def _script(cluster: Cluster, name: str, seed: int) -> Script:
-    scenario = scenario_named(name)
+    scenario = load_scenario(name)
     assert isinstance(scenario, Gathering)
     return Script(scenario, cluster.setup.world, len(cluster.setup.capacities), seed)
 

@@ -15,8 +15,8 @@ from locust import events
 from locust.env import Environment
 from locust.runners import WorkerRunner
 
-from balancer.errors import InputError
-from loadgen.api import Api, Layout, Unavailable
+from zonemesh.errors import InputError
+from zonemesh.loadgen.api import Api, Layout, Unavailable
 
 WAIT_FOR_CLUSTER = 60.0
 GATEWAYS_FRESH_FOR = 5.0

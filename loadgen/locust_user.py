@@ -6,14 +6,14 @@ import gevent
 from locust import User
 from locust.exception import StopUser
 
-from balancer.errors import InputError
-from loadgen.api import local_url
-from loadgen.lazy_socket import Dropped, LazySocket
-from loadgen.locust_run import Cluster, cluster_at, give_up, roll
-from loadgen.session import Point, Violation
-from loadgen.walker import WalkerSession
-from services import player_protocol as protocol
-from services.game import walkers_codec as codec
+from zonemesh.errors import InputError
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.api import local_url
+from zonemesh.loadgen.lazy_socket import Dropped, LazySocket
+from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll
+from zonemesh.loadgen.session import Point, Violation
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol import player as protocol
 
 TIMEOUT = 30.0
 """Seconds of silence after which a connection counts as dropped."""

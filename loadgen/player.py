@@ -9,9 +9,9 @@ from contextlib import suppress
 import picows
 from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
 
-from loadgen.session import Violation
-from loadgen.walker import WalkerSession
-from services.player_protocol import Frame, ProtocolError, Refusal
+from zonemesh.loadgen.session import Violation
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol.player import Frame, ProtocolError, Refusal
 
 RETRY_SECONDS = 0.1
 HANDSHAKE_SECONDS = 30.0

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from balancer.traces.writer import TraceWriter
-from balancer.world import Setup
-from balancer.world_file import setup_toml
-from loadgen.api import Api, Unavailable
+from zonemesh.balancer.offline.traces.writer import TraceWriter
+from zonemesh.loadgen.api import Api, Unavailable
+from zonemesh.world.files import setup_toml
+from zonemesh.world.grid import Setup
 
 
 @dataclass

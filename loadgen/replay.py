@@ -7,13 +7,13 @@ from typing import Any
 import gevent
 from locust import LoadTestShape, events, task
 
-from balancer.cases import trace_case
-from balancer.errors import InputError
-from loadgen.launch import JOINS_PER_SECOND
-from loadgen.locust_run import Cluster, cluster_at, give_up, roll, shared
-from loadgen.locust_user import PlayerUser
-from loadgen.tracks import Visit, tracks, visits
-from services.player_protocol import TICK
+from zonemesh.balancer.offline.cases import trace_case
+from zonemesh.errors import InputError
+from zonemesh.loadgen.launch import JOINS_PER_SECOND
+from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll, shared
+from zonemesh.loadgen.locust_user import PlayerUser
+from zonemesh.loadgen.tracks import Visit, tracks, visits
+from zonemesh.services.protocol.player import TICK
 
 STEP = 1.0
 

@@ -7,8 +7,8 @@ says is held against the protocol's promises.
 import math
 from collections import deque
 
-from services import player_protocol as protocol
-from services.player_protocol import Frame, Welcome
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.player import Frame, Welcome
 
 Point = tuple[float, float]
 ANYWHERE = math.nan, math.nan

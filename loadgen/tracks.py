@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.arrays import Floats
-from balancer.load import Frame
+from zonemesh.arrays import Positions
+from zonemesh.balancer.model.load import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Visit:
     """One avatar's unbroken stay: its place in each frame from `first` on."""
 
     first: int
-    xy: Floats
+    xy: Positions
 
     @property
     def stop(self) -> int:

@@ -1,8 +1,8 @@
 """A session of the built-in game, whose digest proves that inputs count once and in order."""
 
-from loadgen.session import ANYWHERE, Point, Session, Violation
-from services.game import walkers_codec as codec
-from services.player_protocol import Frame
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.session import ANYWHERE, Point, Session, Violation
+from zonemesh.services.protocol.player import Frame
 
 
 class WalkerSession(Session):

@@ -4,8 +4,18 @@ from contextlib import ExitStack
 import pytest
 import redis
 
-from services.launcher.cluster import LocalCluster
+from tests.programs import require
 from tests.waiting import until
+from zonemesh.services.launcher.cluster import LocalCluster
+
+_SLOW_FIXTURES = {"start_cluster", "cluster", "browser"}
+
+
+def pytest_collection_modifyitems(items):
+    """`make test-fast` leaves out tests marked `slow`. These fixtures imply the mark."""
+    for item in items:
+        if _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -45,6 +55,18 @@ def redis_settings(_redis_alone):
     with redis.Redis.from_url(_redis_alone.redis, password=_redis_alone.secret) as client:
         until(lambda: _emptied(client))
     return _redis_alone
+
+
+@pytest.fixture
+def system_redis(tmp_path_factory, monkeypatch):
+    """Puts the system's own Redis on PATH for one test.
+
+    Redis is one program that goes by several names. Debian's `redis-tools` installs it without
+    the name `redis-server`, so all other tests run as on a machine that has none.
+    """
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "redis-server").symlink_to(require("redis-check-rdb"))
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
 def _emptied(client):

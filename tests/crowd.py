@@ -6,10 +6,10 @@ import random
 import threading
 from contextlib import contextmanager
 
-from loadgen.player import Player
-from loadgen.walker import WalkerSession
-from services.game.walkers_codec import steer
 from tests.waiting import until
+from zonemesh.game.walkers_codec import steer
+from zonemesh.loadgen.player import Player
+from zonemesh.loadgen.walker import WalkerSession
 
 
 @contextmanager

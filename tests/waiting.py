@@ -1,16 +1,20 @@
 """Waiting on a condition, never for a fixed time."""
 
-import time
+from zonemesh.polling import poll
 
 
 def until(condition, timeout=90, interval=0.05):
     """The first true value that `condition` gives. An OSError counts as "not yet"."""
-    deadline = time.monotonic() + timeout
-    while True:
+    last = None
+
+    def attempt():
+        nonlocal last
         try:
-            if last := condition():
-                return last
+            return (last := condition())
         except OSError as error:
             last = error
-        assert time.monotonic() < deadline, f"still {last!r} after {timeout} s"
-        time.sleep(interval)
+
+    try:
+        return poll(attempt, timeout, interval)
+    except TimeoutError:
+        raise AssertionError(f"still {last!r} after {timeout} s") from None

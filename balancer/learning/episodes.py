@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from balancer.strategies.policy import Policy, Singles
+from zonemesh.balancer.strategies.learned.policy import Policy, Singles
 
 
 def played(environment: Any, policy: Policy, seed: int) -> tuple[float, Singles]:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.cases import Case
-from balancer.comparison.runs import Result, play
-from balancer.papers.park_setting import park_snapshot
-from balancer.planning import outcome
-from balancer.simulator import planner_for
-from balancer.strategies.catalogue import strategy_from
-from balancer.strategies.learned import Learned
-from balancer.strategies.policy import Policy
-from balancer.strategies.ppo import Ppo
-from balancer.strategies.ppo_walker import PpoWalker, walked
+from zonemesh.balancer.offline.cases import Case
+from zonemesh.balancer.offline.comparison.runs import Result, play
+from zonemesh.balancer.offline.papers.park_setting import park_snapshot
+from zonemesh.balancer.offline.simulator import planner_for
+from zonemesh.balancer.strategies.learned.contract import Learned
+from zonemesh.balancer.strategies.learned.policy import Policy
+from zonemesh.balancer.strategies.learned.ppo import Ppo
+from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walked
+from zonemesh.balancer.strategies.planning import outcome
+from zonemesh.balancer.strategies.registry import strategy_from
 
 PAPER_DIVISIONS = 40
 _KINDS: dict[str, type[Learned]] = {Ppo.name: Ppo, PpoWalker.name: PpoWalker}

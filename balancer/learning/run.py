@@ -10,12 +10,12 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from balancer.errors import InputError
-from balancer.learning.environments import environment_of
-from balancer.learning.recipe import EVOLUTIONS, Recipe
-from balancer.learning.trainer import Trainer, first_layers
-from balancer.strategies.policy import Layer, Policy, View
-from balancer.strategies.policy_file import policy_bytes
+from zonemesh.balancer.learning.config import EVOLUTIONS, TrainingConfig
+from zonemesh.balancer.learning.envs.registry import environment_of
+from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
+from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
+from zonemesh.balancer.strategies.learned.policy_file import policy_bytes
+from zonemesh.errors import InputError
 
 Point = dict[str, float]
 """One row of a learning curve."""
@@ -25,7 +25,7 @@ _CHECKPOINT_SECONDS = 60.0
 
 
 class Run:
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
+    def __init__(self, folder: Path, recipe: TrainingConfig) -> None:
         """Reads and checks what it is to train on, and writes nothing yet."""
         self.folder, self.recipe = folder, recipe
         self.view: View = environment_of(recipe).view
@@ -34,7 +34,7 @@ class Run:
         self._checkpoint: str | None = None
 
     @staticmethod
-    def new(folder: Path, recipe: Recipe) -> "Run":
+    def new(folder: Path, recipe: TrainingConfig) -> "Run":
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(
                 f"{folder} is not empty; name another with --out, or go on with --resume {folder}"
@@ -47,7 +47,7 @@ class Run:
             state = json.loads((folder / "run.json").read_bytes())
             if state["version"] != _VERSION:
                 raise InputError(f"the run in {folder} has a version that this release cannot read")
-            recipe = Recipe.from_flat(state["recipe"])
+            recipe = TrainingConfig.from_flat(state["recipe"])
             curve, checkpoint = state["curve"], state["checkpoint"]
         except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder} holds no run to resume: cannot read run.json") from error
@@ -123,13 +123,13 @@ class Run:
             shutil.rmtree(self.folder / Path(previous).name, ignore_errors=True)
 
 
-def trainer_for(recipe: Recipe, view: View) -> Trainer:
+def trainer_for(recipe: TrainingConfig, view: View) -> Trainer:
     # Both import Ray, which must wait for `ray_session`.
     if recipe.algorithm in EVOLUTIONS:
-        from balancer.learning.evolution import EvolutionTrainer
+        from zonemesh.balancer.learning.trainers.evolution import EvolutionTrainer
 
         return EvolutionTrainer(recipe, view)
-    from balancer.learning.rllib import RllibTrainer
+    from zonemesh.balancer.learning.trainers.rllib import RllibTrainer
 
     return RllibTrainer(recipe, view)
 

@@ -6,19 +6,19 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from balancer.learning.diversity import diversity, embedding
-from balancer.learning.environments import environment_of
-from balancer.learning.episodes import played
-from balancer.learning.evaluation import divisions, wastes
-from balancer.learning.material import held_out_cases
-from balancer.learning.recipe import EVOLUTIONS, Material, Recipe
-from balancer.learning.run import trainer_for
-from balancer.strategies.policy import Policy
+from zonemesh.balancer.learning.config import EVOLUTIONS, Material, TrainingConfig
+from zonemesh.balancer.learning.data import held_out_cases
+from zonemesh.balancer.learning.envs.registry import environment_of
+from zonemesh.balancer.learning.episodes import played
+from zonemesh.balancer.learning.evaluation import divisions, wastes
+from zonemesh.balancer.learning.run import trainer_for
+from zonemesh.balancer.learning.trainers.diversity import diversity, embedding
+from zonemesh.balancer.strategies.learned.policy import Policy
 
 Figures = dict[str, float]
 
-_WALKER = Recipe("ppo-walker")
-_POPULATION = Recipe("ppo", material=Material(cases=18))
+_WALKER = TrainingConfig("ppo-walker")
+_POPULATION = TrainingConfig("ppo", material=Material(cases=18))
 _JUDGING_SEED = 2**31
 _JUDGING_RUNS = 30
 
@@ -61,11 +61,11 @@ def study(
         yield label, rows
 
 
-def _walker_figures(recipe: Recipe, policies: list[Policy]) -> Figures:
+def _walker_figures(recipe: TrainingConfig, policies: list[Policy]) -> Figures:
     return asdict(divisions(policies[0]))
 
 
-def _population_figures(recipe: Recipe, policies: list[Policy]) -> Figures:
+def _population_figures(recipe: TrainingConfig, policies: list[Policy]) -> Figures:
     """Reward on runs that training never drew, and the held-out waste of the exported member."""
     environment = environment_of(recipe)
     runs = [

@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from balancer.arrays import Bools, Floats, Ints, Owners, wide
-from balancer.groups import can_leave
-from balancer.search.cost import (
+from zonemesh.arrays import FloatArray, Int32Array, Mask, Owners, wide
+from zonemesh.balancer.search.cost import (
     LATER,
     SOON,
     VARIANCE,
-    Prices,
+    CostModel,
     best_levels,
     expected_peak,
-    kernel,
+    fast_kernel,
     strain,
 )
+from zonemesh.world.groups import can_leave
 
 # Reading this many pairs takes about as long as the rest of trying a move.
 PAIRS_PER_WORK = 24
 
 
-@kernel
+@fast_kernel
 def anneal(
-    prices: Prices,
+    prices: CostModel,
     owners: Owners,
-    loads: Floats,
+    loads: FloatArray,
     levels: tuple[float, float],
-    cells: Ints,
-    group: Bools,
+    cells: Int32Array,
+    group: Mask,
     temperature: float,
     sweeps: int,
 ) -> int:

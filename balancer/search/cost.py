@@ -9,12 +9,12 @@ over servers, in which one whose load is less certain is left more headroom.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import Bools, Floats, Ints, Owners, wide
+from zonemesh.arrays import FloatArray, Int32Array, Mask, Owners, wide
+from zonemesh.kernels import kernel
 
 SOON, LATER, VARIANCE = range(3)
-"""Columns of `Prices.weights`, and of the servers' loads."""
+"""Columns of `CostModel.weights`, and of the servers' loads."""
 
 _LATER_SPREAD = 1.7
 # A slight pull to the mean draws load across regions that are all far below the level.
@@ -22,7 +22,7 @@ _EVENNESS = 0.03
 # The price of weight that a server lacks below its floor: more than that of moving it there.
 _IDLENESS = 1.5
 
-kernel = njit(cache=True, fastmath=True, error_model="numpy")
+fast_kernel = kernel(fastmath=True, error_model="numpy")
 
 
 class Caution(NamedTuple):
@@ -32,29 +32,29 @@ class Caution(NamedTuple):
     least_spread: float
 
 
-class Prices(NamedTuple):
+class CostModel(NamedTuple):
     """A snapshot as the search sees it. Weights are shares of the world's."""
 
-    sides: Ints
-    starts: Ints
+    sides: Int32Array
+    starts: Int32Array
     """The pairs of cell c are rows starts[c]:starts[c + 1] of `others` and `cuts`."""
-    others: Ints
-    cuts: Floats
+    others: Int32Array
+    cuts: FloatArray
     """For a pair with different owners: its price, and the variance that it adds to each."""
-    weights: Floats
+    weights: FloatArray
     homes: Owners
-    moves: Floats
+    moves: FloatArray
     """The price of a cell's leaving its home."""
-    heat: Floats
+    heat: FloatArray
     """The size of the changes that moving a cell makes, which scales its temperature."""
-    scales: Floats
+    scales: FloatArray
     """By server, its utilisation ÷ the fleet's if it had all the weight."""
-    floors: Floats
+    floors: FloatArray
     """By server, the utilisation ÷ the fleet's below which it counts as idle."""
     caution: Caution
 
 
-@kernel
+@fast_kernel
 def _excess(above: float, spread: float) -> float:
     """E[max(x, 0)] for a bell-shaped x with this mean and spread, without an exponential."""
     z = abs(above) / spread
@@ -62,12 +62,12 @@ def _excess(above: float, spread: float) -> float:
     return max(above, 0.0) + spread * 0.4 * (tail * tail) ** 2
 
 
-@kernel
+@fast_kernel
 def _spread(variance: float, scale: float, caution: Caution) -> float:
     return np.sqrt(max(variance, 0.0) * scale * scale + caution.least_spread**2)
 
 
-@kernel
+@fast_kernel
 def strain(
     load: tuple[float, float, float],
     scale: float,
@@ -86,9 +86,9 @@ def strain(
     )
 
 
-@kernel
+@fast_kernel
 def expected_peak(
-    prices: Prices, loads: Floats, levels: tuple[float, float], strains: Floats
+    prices: CostModel, loads: FloatArray, levels: tuple[float, float], strains: FloatArray
 ) -> float:
     """The expected peak as seen from these levels. Sets each server's strain."""
     caution = prices.caution
@@ -101,8 +101,8 @@ def expected_peak(
     return total
 
 
-@kernel
-def _level(prices: Prices, loads: Floats, when: int, widening: float) -> float:
+@fast_kernel
+def _level(prices: CostModel, loads: FloatArray, when: int, widening: float) -> float:
     scales, caution = prices.scales, prices.caution
     means, spreads = np.empty(len(loads)), np.empty(len(loads))
     low = high = 0.0
@@ -120,8 +120,8 @@ def _level(prices: Prices, loads: Floats, when: int, widening: float) -> float:
     return high
 
 
-@kernel
-def best_levels(prices: Prices, loads: Floats) -> tuple[float, float]:
+@fast_kernel
+def best_levels(prices: CostModel, loads: FloatArray) -> tuple[float, float]:
     """The levels that one server is expected to exceed, where `expected_peak` is least."""
     return (
         _level(prices, loads, wide(SOON), 1.0),
@@ -129,8 +129,8 @@ def best_levels(prices: Prices, loads: Floats) -> tuple[float, float]:
     )
 
 
-@kernel
-def cells_of(owners: Owners, servers: Bools) -> Ints:
+@fast_kernel
+def cells_of(owners: Owners, servers: Mask) -> Int32Array:
     cells, count = np.empty(len(owners), np.int32), 0
     for cell in range(len(owners)):
         cells[count] = cell
@@ -138,8 +138,10 @@ def cells_of(owners: Owners, servers: Bools) -> Ints:
     return cells[:count]
 
 
-@kernel
-def tally(prices: Prices, owners: Owners, cells: Ints, group: Bools, loads: Floats) -> float:
+@fast_kernel
+def tally(
+    prices: CostModel, owners: Owners, cells: Int32Array, group: Mask, loads: FloatArray
+) -> float:
     """The price of the cuts and moves of a group of servers' `cells`. Sets their loads."""
     starts, others, cuts, weights = prices.starts, prices.others, prices.cuts, prices.weights
     for server in range(len(group)):
@@ -159,7 +161,7 @@ def tally(prices: Prices, owners: Owners, cells: Ints, group: Bools, loads: Floa
     return total
 
 
-def cost_of(prices: Prices, owners: Owners) -> float:
+def cost_of(prices: CostModel, owners: Owners) -> float:
     servers = len(prices.scales)
     loads, everyone = np.zeros((servers, 3)), np.ones(servers, bool)
     price = tally(prices, owners, cells_of(owners, everyone), everyone, loads)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from balancer.arrays import Owners
-from balancer.search.cost import Prices
-from balancer.search.improving import improve
-from balancer.search.searching import Searching
+from zonemesh.arrays import Owners
+from zonemesh.balancer.search.cost import CostModel
+from zonemesh.balancer.search.local_search import improve
+from zonemesh.balancer.strategies.searching import Searching
 
 
 @dataclass(frozen=True)
 class Anneal(Searching):
     """Improves the plan in force for the load to come, weighing balance, links and handoffs."""
 
-    def search(self, prices: Prices, start: Owners, work: int, seed: int) -> Owners:
+    def search(self, prices: CostModel, start: Owners, work: int, seed: int) -> Owners:
         improve(prices, start, work)
         return start

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from balancer.arrays import NOBODY, Floats, Owners
-from balancer.load import Meter
-from balancer.placement import completed
-from balancer.planning import proposal, reason_to_plan
-from balancer.snapshot import Snapshot, Tracker
-from balancer.strategies.contract import Strategy
-from balancer.world import World
+from zonemesh.arrays import NOBODY, Owners, Positions
+from zonemesh.balancer.model.load import Meter
+from zonemesh.balancer.model.placement import completed
+from zonemesh.balancer.model.snapshot import Snapshot, Tracker
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.planning import proposal, reason_to_plan
+from zonemesh.world.grid import World
 
 _FLEET = (400.0, 800.0, 1200.0, 1600.0)
 
@@ -77,7 +77,7 @@ def _check_plan(strategy: Strategy, snapshot: Snapshot) -> None:
 
 def _watched(
     world: World,
-    xy: Floats,
+    xy: Positions,
     capacities: tuple[float, ...],
     owners: Owners | None = None,
     speed: float = 2.0,

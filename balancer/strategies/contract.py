@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from balancer.arrays import Owners
-from balancer.errors import InputError
-from balancer.snapshot import Snapshot
+from zonemesh.arrays import Owners
+from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.arrays import NOBODY, Floats, Owners
-from balancer.errors import InputError
-from balancer.labels import relabelled
-from balancer.search.cost import Prices, cells_of, cost_of
-from balancer.search.improving import improve, scoring_work, ties
-from balancer.search.leaps import JUMP, REACH, SWAP, leap, rejoined
-from balancer.search.searching import Searching
+from zonemesh.arrays import NOBODY, FloatArray, Owners
+from zonemesh.balancer.model.relabelling import relabelled
+from zonemesh.balancer.search.cost import CostModel, cells_of, cost_of
+from zonemesh.balancer.search.local_search import improve, scoring_work, ties
+from zonemesh.balancer.search.perturbations import JUMP, REACH, SWAP, leap, rejoined
+from zonemesh.balancer.strategies.searching import Searching
+from zonemesh.errors import InputError
 
 # With local search, a plan's work goes to this many broods, each as large as the population.
 _GENERATIONS = 3
@@ -33,7 +33,7 @@ class Genetic(Searching):
         if self.pressure <= 1:
             raise InputError(f"pressure must be above 1, not {self.pressure:g}")
 
-    def search(self, prices: Prices, start: Owners, work: int, seed: int) -> Owners:
+    def search(self, prices: CostModel, start: Owners, work: int, seed: int) -> Owners:
         random = np.random.default_rng(seed)
         work_per_child = max(1, work // (_GENERATIONS * self.population))
         ranked = [(cost_of(prices, start), start)]
@@ -52,13 +52,15 @@ class Genetic(Searching):
             ranked = sorted(survivors + children, key=lambda member: member[0])[: self.population]
         return ranked[0][1]
 
-    def _fitness(self, costs: Floats) -> Floats:
+    def _fitness(self, costs: FloatArray) -> FloatArray:
         """Each plan's share of the roulette wheel."""
         fitness = costs.max() - costs + np.ptp(costs) / (self.pressure - 1) + 1e-12
         return fitness / fitness.sum()
 
 
-def _crossed(prices: Prices, mother: Owners, father: Owners, random: np.random.Generator) -> Owners:
+def _crossed(
+    prices: CostModel, mother: Owners, father: Owners, random: np.random.Generator
+) -> Owners:
     """The mother, with some servers' whole regions as the father has them."""
     father = relabelled(father, mother, prices.heat / prices.heat.mean(), prices.scales)
     everyone = np.ones(len(prices.scales), bool)
@@ -67,7 +69,7 @@ def _crossed(prices: Prices, mother: Owners, father: Owners, random: np.random.G
     return child if rejoined(prices, child, cells_of(child, everyone), everyone) else mother
 
 
-def _mutated(prices: Prices, owners: Owners, random: np.random.Generator) -> Owners:
+def _mutated(prices: CostModel, owners: Owners, random: np.random.Generator) -> Owners:
     """A copy in which a server has made a leap to a neighbour's aid, if it can."""
     everyone = np.ones(len(prices.scales), bool)
     helped = int(random.integers(len(everyone)))

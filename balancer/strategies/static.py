@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from balancer.arrays import Owners
-from balancer.placement import completed
-from balancer.snapshot import Snapshot
-from balancer.strategies.contract import Strategy
+from zonemesh.arrays import Owners
+from zonemesh.balancer.model.placement import completed
+from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.strategies.contract import Strategy
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from light_clients import Crowd, Tally
 from meter import private_megabytes, read
 from ours import Running, even_setup, zonemesh
 
-from balancer.world import Setup, World
-from services.player_protocol import TICK
+from zonemesh.services.protocol.player import TICK
+from zonemesh.world.grid import Setup, World
 
 SETTLE = 7.0
 """Seconds in which the balancer makes a plan and the servers carry it out."""

@@ -14,15 +14,15 @@ import click
 import numpy as np
 from ours import Running, scraped, zonemesh
 
-from balancer.arrays import Owners
-from balancer.cases import Case, scenario_case, trace_case
-from balancer.scores import HANDOFF_COST
-from balancer.simulator import Simulation, planner_for
-from balancer.snapshot import Snapshot
-from balancer.strategies.catalogue import Catalogue
-from balancer.traces.writer import TraceWriter
-from loadgen.launch import locust_command
-from loadgen.recording import record
+from zonemesh.arrays import Owners
+from zonemesh.balancer.model.scores import HANDOFF_COST
+from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.offline.cases import Case, scenario_case, trace_case
+from zonemesh.balancer.offline.simulator import Simulation, planner_for
+from zonemesh.balancer.offline.traces.writer import TraceWriter
+from zonemesh.balancer.strategies.registry import StrategyLoader
+from zonemesh.loadgen.launch import locust_command
+from zonemesh.loadgen.recording import record
 
 FIGURES = "waste", "peak", "cross", "fragments", "forced", "walked"
 FIRST_PLAN = 2.0
@@ -50,7 +50,7 @@ def first_plan(running: Running, bots: int) -> Owners:
 
 
 def simulated(case: Case, strategy: str, first: Owners) -> dict[str, float]:
-    later = planner_for(Catalogue().create(strategy))
+    later = planner_for(StrategyLoader().create(strategy))
 
     def planner(snapshot: Snapshot) -> Owners | None:
         return first if snapshot.time == case.timing.start else later(snapshot)

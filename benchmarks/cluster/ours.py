@@ -13,12 +13,12 @@ from light_clients import SPEED, Area, Connect, Crowd, LightClient
 from picows import WSMsgType, WSTransport, ws_connect
 from prometheus_client.parser import text_string_to_metric_families
 
-from balancer.world import Setup, World
-from balancer.world_file import setup_toml
-from loadgen.api import Api
-from services import player_protocol as protocol
-from services.game import walkers_codec as codec
-from services.launcher.cluster import LocalCluster
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.api import Api
+from zonemesh.services.launcher.cluster import LocalCluster
+from zonemesh.services.protocol import player as protocol
+from zonemesh.world.files import setup_toml
+from zonemesh.world.grid import Setup, World
 
 IN_VIEW = 20
 _unpack_head = protocol.FRAME_HEAD.unpack_from

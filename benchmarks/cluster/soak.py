@@ -13,10 +13,10 @@ import uvloop
 from meter import private_megabytes
 from ours import Running, zonemesh
 
-from balancer.world import Setup, World
-from loadgen.player import Player
-from loadgen.walker import WalkerSession
-from services.game import walkers_codec as codec
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.player import Player
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.world.grid import Setup, World
 
 REPORTS = 6
 

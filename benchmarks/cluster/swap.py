@@ -20,10 +20,10 @@ import click
 from meter import cpu_seconds, pss_megabytes
 from ours import scraped
 
-from loadgen.api import Api
-from services.credentials import credential
-from services.launcher.ports import free_port
-from services.settings import LOOPBACK
+from zonemesh.loadgen.api import Api
+from zonemesh.services.launcher.ports import free_port
+from zonemesh.services.runtime.credentials import credential
+from zonemesh.services.runtime.settings import LOOPBACK
 
 ZONEMESH = [sys.executable, "-m", "zonemesh"]
 

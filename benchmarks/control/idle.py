@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.control.usage import cpu_seconds, megabytes
-from services.launcher.cluster import LocalCluster
+from zonemesh.services.launcher.cluster import LocalCluster
 
 SETTLING = 8
 SECONDS = 20

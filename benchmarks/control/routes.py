@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-from balancer.cases import Case, scenario_case
-from balancer.strategies.policy_file import SHIPPED
-from balancer.world_file import setup_toml
 from benchmarks.control import stand_ins
 from benchmarks.control.usage import cpu_seconds, megabytes
-from services.launcher.cluster import LocalCluster
+from zonemesh.balancer.offline.cases import Case, scenario_case
+from zonemesh.balancer.strategies.learned.policy_file import SHIPPED
+from zonemesh.services.launcher.cluster import LocalCluster
+from zonemesh.world.files import setup_toml
 
 SECONDS = 20
 READS = "status servers plan load history figures world strategies strategy policies targets"

@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 import uvloop
 
-from balancer.cases import Case
-from balancer.load import Frame, Meter
-from balancer.placement import completed
-from balancer.snapshot import snapshot_of
-from services import rpc
-from services.control.shares import load_message
-from services.settings import Settings
-from services.stubs import balancer_pb2 as pb
+from zonemesh.balancer.model.load import Frame, Meter
+from zonemesh.balancer.model.placement import completed
+from zonemesh.balancer.model.snapshot import snapshot_of
+from zonemesh.balancer.offline.cases import Case
+from zonemesh.services.protocol.load_reports import load_message
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.runtime import rpc
+from zonemesh.services.runtime.settings import Settings
 
 _FRAMES = 6
 """Played forwards and backwards in turn, so that the crowd keeps moving."""

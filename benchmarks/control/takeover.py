@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from services.launcher.cluster import LocalCluster
+from zonemesh.services.launcher.cluster import LocalCluster
 
 ROUNDS = 3
 

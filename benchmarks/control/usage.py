@@ -2,7 +2,7 @@
 
 import psutil
 
-from services.launcher.children import Child
+from zonemesh.services.launcher.children import Child
 
 
 def cpu_seconds(child: Child, with_workers: bool = True) -> float:

@@ -11,13 +11,13 @@ from statistics import median
 import click
 import numpy as np
 
-from balancer.world import World
-from services.cell.rehearsal import Rehearsal, even_crowd, warm_up
-from services.cell.server import Limits
-from services.game.walkers import Walkers
-from services.gateway.direct import sent_one_by_one
-from services.gateway.ring import Ring
-from services.player_protocol import TICK
+from zonemesh.game.walkers import Walkers
+from zonemesh.services.cell.server import Limits
+from zonemesh.services.cell.warm_up import WarmUpServer, even_crowd, warm_up
+from zonemesh.services.gateway.direct import sent_one_by_one
+from zonemesh.services.gateway.ring import Ring
+from zonemesh.services.protocol.player import TICK
+from zonemesh.world.grid import World
 
 FRAME = 280
 """Bytes in a frame that shows 20 others."""
@@ -46,7 +46,7 @@ def ticks() -> None:
         crowds[f"{n:,} in one spot"] = World(), np.random.default_rng(0).uniform(365, 385, (n, 2))
     print("| Players | Tick, ms | µs a player |\n| --- | ---: | ---: |")
     for name, (world, xy) in crowds.items():
-        rehearsal = Rehearsal(Walkers(world), limits, xy)
+        rehearsal = WarmUpServer(Walkers(world), limits, xy)
         took = median(seconds_of(rehearsal.tick) for _ in range(15))
         print(f"| {name} | {took * 1e3:.1f} | {took / len(xy) * 1e6:.2f} |")
 

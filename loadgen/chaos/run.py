@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loadgen.chaos.faults import Fault, faults
-from loadgen.chaos.patience import Stuck
-from loadgen.chaos.rig import Rig
-from loadgen.chaos.runner import Result, Runner
-from loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.chaos.cluster import ChaosCluster
+from zonemesh.loadgen.chaos.faults import Fault, faults
+from zonemesh.loadgen.chaos.polling import Stuck
+from zonemesh.loadgen.chaos.runner import Result, Runner
+from zonemesh.loadgen.chaos.witnesses import Witnesses
 
 AUDIT_EVERY = 5
 """Faults. An audit stops everyone, so it would be a poor place for each fault to start from."""
@@ -65,7 +65,7 @@ async def run_chaos(
     wanted = (fault for fault in faults(chance) if only in fault.kind)
     dealt = list(itertools.islice(wanted, count))
     async with (
-        Rig(data, servers) as rig,
+        ChaosCluster(data, servers) as rig,
         Witnesses(rig.cluster.setup.world, rig.cluster.gateway_urls, bots, seed) as witnesses,
     ):
         try:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from loadgen.api import Unavailable
-from loadgen.chaos.faults import Blow, Fault
-from loadgen.chaos.network import Cut
-from loadgen.chaos.patience import until_well
-from loadgen.chaos.rig import Rig
-from loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.api import Unavailable
+from zonemesh.loadgen.chaos.cluster import ChaosCluster
+from zonemesh.loadgen.chaos.faults import Blow, Fault
+from zonemesh.loadgen.chaos.network import Cut
+from zonemesh.loadgen.chaos.polling import until_well
+from zonemesh.loadgen.chaos.witnesses import Witnesses
 
 GIVE_UP_ON_GATEWAY = 1.0
 """Seconds of silence from their gateway after which players resume at the other."""
@@ -35,7 +35,7 @@ class Result:
 
 
 class Runner:
-    def __init__(self, rig: Rig, witnesses: Witnesses, chance: random.Random) -> None:
+    def __init__(self, rig: ChaosCluster, witnesses: Witnesses, chance: random.Random) -> None:
         self._rig, self._witnesses, self._chance = rig, witnesses, chance
 
     async def settle(self) -> None:

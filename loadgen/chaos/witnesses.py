@@ -7,14 +7,14 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from balancer.world import World
-from loadgen.api import Api, Unavailable
-from loadgen.chaos.patience import until_well
-from loadgen.player import Player
-from loadgen.session import Point
-from loadgen.walker import WalkerSession
-from services.game import walkers_codec as codec
-from services.player_protocol import TICK, Frame
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.api import Api, Unavailable
+from zonemesh.loadgen.chaos.polling import until_well
+from zonemesh.loadgen.player import Player
+from zonemesh.loadgen.session import Point
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol.player import TICK, Frame
+from zonemesh.world.grid import World
 
 INPUT_INTERVAL = 0.25
 GIFT_CHANCE = 0.4

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from balancer.world import World
-from services import rpc
-from services.cell.rehearsal import GATEWAY, Rehearsal, even_crowd, warm_up
-from services.cell.server import Limits
-from services.cell.streams import Streams
-from services.control.messages import Plan
-from services.game.contract import Game
-from services.links import Links
-from services.player_protocol import TICK
-from services.runtime import ticks, warming_up
-from services.settings import LOOPBACK, Settings, address
-from services.stubs import balancer_pb2 as pb
-from services.stubs.mesh_pb2 import PlayerBatch
-from services.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+from zonemesh.game.contract import Game
+from zonemesh.services.cell.server import Limits
+from zonemesh.services.cell.streams import Streams
+from zonemesh.services.cell.warm_up import GATEWAY, WarmUpServer, even_crowd, warm_up
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import TICK
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
+from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+from zonemesh.services.runtime import rpc
+from zonemesh.services.runtime.clock import ticks, warming_up
+from zonemesh.services.runtime.links import Links
+from zonemesh.services.runtime.settings import LOOPBACK, Settings, address
+from zonemesh.world.grid import World
 
 _FIRST_PLAYERS = 500
 _MOST_PLAYERS = 200_000
@@ -46,7 +46,7 @@ async def measure_capacity(
 ) -> Trial:
     """The trial whose crowd took about `share` of a core. Its frames really go over gRPC."""
     limits, settings = Limits(view_limit, math.inf), Settings(secrets.token_hex())
-    with warming_up("cell"):
+    with warming_up():
         warm_up(game(World()), limits)
     streams = Streams("", lambda *_: None, lambda _: None)
     add = partial(add_MeshServicer_to_server, streams)
@@ -72,7 +72,7 @@ async def _trial(
     game: type[Game], limits: Limits, players: int, in_view: int, streams: Streams
 ) -> Trial:
     world, xy = even_crowd(players, in_view)
-    rehearsal, beat = Rehearsal(game(world), limits, xy), ticks()
+    rehearsal, beat = WarmUpServer(game(world), limits, xy), ticks()
     rehearsal.tick()
     while GATEWAY not in streams.gateways:
         await anext(beat)

@@ -1,15 +1,16 @@
 """Every player's frame, as a finished WebSocket frame, in one compiled pass."""
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import Floats, Keys
-from balancer.bins import binned
-from balancer.errors import InputError
-from services.cell.table import Table
-from services.game.layout import Layout
-from services.mesh_rows import ADDRESS, Rows, places, words
-from services.player_protocol import FRAME
+from zonemesh.arrays import FloatArray, Int64Array, Positions, StructArray
+from zonemesh.errors import InputError
+from zonemesh.kernels import kernel
+from zonemesh.rows import as_words, positions_of
+from zonemesh.services.cell.table import Table
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.mesh_rows import ADDRESS
+from zonemesh.services.protocol.player import FRAME
+from zonemesh.world.bins import binned
 
 _LONGEST = 0xFFFF
 """A payload that a WebSocket header of four bytes can announce."""
@@ -30,7 +31,9 @@ class Frames:
         self.at_once = _BATCH_BYTES // self._longest
         """The most viewers to build frames for in one call."""
 
-    def build(self, table: Table, viewers: Keys, seen: Rows, clock: int) -> tuple[bytes, bytes]:
+    def build(
+        self, table: Table, viewers: Int64Array, seen: StructArray, clock: int
+    ) -> tuple[bytes, bytes]:
         """(addresses, frames) for some rows of the table, with which `seen` begins."""
         heads = np.zeros(len(viewers), self._layout.frame_head)
         heads["kind"], heads["tick"] = FRAME, clock & 0xFFFFFFFF
@@ -42,8 +45,8 @@ class Frames:
 
         if len(self._buffer) < len(viewers) * self._longest // 4:
             self._buffer = np.empty(len(viewers) * self._longest // 2, np.uint32)
-        view = places(seen), words(seen), self._radius, self._limit
-        starts, stops = _written(self._buffer, viewers, words(heads), *view)
+        view = positions_of(seen), as_words(seen), self._radius, self._limit
+        starts, stops = _written(self._buffer, viewers, as_words(heads), *view)
 
         addresses = np.empty(len(viewers), ADDRESS)
         addresses["session"] = table.records["session"][viewers]
@@ -52,10 +55,16 @@ class Frames:
         return addresses.tobytes(), self._buffer[: stops.max() // 4].tobytes()
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _written(
-    out: Rows, viewers: Keys, heads: Rows, xy: Floats, seen: Rows, radius: float, limit: int
-) -> tuple[Keys, Keys]:
+    out: StructArray,
+    viewers: Int64Array,
+    heads: StructArray,
+    xy: Positions,
+    seen: StructArray,
+    radius: float,
+    limit: int,
+) -> tuple[Int64Array, Int64Array]:
     """Writes a frame for each viewer, and gives where each starts and stops, in bytes."""
     frame_of = np.full(len(xy), -1)
     frame_of[viewers] = np.arange(len(viewers))
@@ -71,19 +80,19 @@ def _written(
     return starts, stops
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _write_those_with(
-    out: Rows,
+    out: StructArray,
     first_word: np.int64,
-    frame_of: Keys,
-    heads: Rows,
-    xy: Floats,
-    seen: Rows,
+    frame_of: Int64Array,
+    heads: StructArray,
+    xy: Positions,
+    seen: StructArray,
     radius: float,
     limit: int,
     least: int,
-    starts: Keys,
-    stops: Keys,
+    starts: Int64Array,
+    stops: Int64Array,
 ) -> np.int64:
     """Writes the missing frames of those with `least` others in `radius`. Gives the next word."""
     bins, order, bin_starts, width = binned(xy, radius)
@@ -125,8 +134,8 @@ def _write_those_with(
     return np.int64(at)
 
 
-@njit(cache=True, nogil=True)
-def _keep_nearest(hits: Rows, squares: Floats, limit: int) -> int:
+@kernel(nogil=True)
+def _keep_nearest(hits: StructArray, squares: FloatArray, limit: int) -> int:
     """Moves the `limit` nearest hits to the front, by halving the range of the farthest one's."""
     nearer, bound, below = -1.0, squares.max(), 0
     for attempt in range(60):
@@ -148,8 +157,8 @@ def _keep_nearest(hits: Rows, squares: Floats, limit: int) -> int:
     return kept
 
 
-@njit(cache=True, nogil=True)
-def _fullest_bin(xy: Floats, radius: float) -> int:
+@kernel(nogil=True)
+def _fullest_bin(xy: Positions, radius: float) -> int:
     starts, most = binned(xy, radius)[2], 0
     for b in range(len(starts) - 1):
         most = max(most, starts[b + 1] - starts[b])

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from services.cell.table import Table
-from services.mesh_rows import Rows, joined, taken
+from zonemesh.arrays import StructArray
+from zonemesh.rows import concat_rows, take_rows
+from zonemesh.services.cell.table import Table
 
 _HEARD_TICKS = 30
 """How long a silent peer's ghosts stay: until the avatars of a dead one have a new owner."""
@@ -31,18 +32,18 @@ class Ghosts:
         if server not in self._heard or sequence > self._heard[server].sequence:
             self._heard[server] = _Heard(sequence, tick + _HEARD_TICKS, ghosts)
 
-    def keep_departed(self, ghosts: Rows, tick: int) -> None:
-        self.departed = joined([self.departed, ghosts])
+    def keep_departed(self, ghosts: StructArray, tick: int) -> None:
+        self.departed = concat_rows([self.departed, ghosts])
         until = np.full(len(ghosts), tick + _DEPARTED_TICKS)
         self._departed_until = np.concatenate([self._departed_until, until])
 
-    def current(self, table: Table, tick: int) -> Rows:
+    def current(self, table: Table, tick: int) -> StructArray:
         """One ghost for each avatar that is known here and not in the table."""
         self._heard = {server: heard for server, heard in self._heard.items() if heard.until > tick}
         from_peers = b"".join(heard.ghosts for heard in self._heard.values())
         if not (from_peers or len(self.departed)):
             return self._none
-        ghosts: Rows = np.frombuffer(self.departed.tobytes() + from_peers, self._none.dtype)
+        ghosts: StructArray = np.frombuffer(self.departed.tobytes() + from_peers, self._none.dtype)
         ids = ghosts["seen"]["id"]
         order = np.argsort(ids.astype(np.uint64) << 32 | ghosts["version"], kind="stable")
         ids = ids[order]
@@ -50,6 +51,6 @@ class Ghosts:
         if len(self.departed):
             kept = best[best < len(self.departed)]
             kept = kept[self._departed_until[kept] > tick]
-            self.departed = taken(self.departed, kept)
+            self.departed = take_rows(self.departed, kept)
             self._departed_until = self._departed_until[kept]
-        return taken(ghosts, best)
+        return take_rows(ghosts, best)

@@ -11,11 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from balancer.arrays import Keys
-from services.cell.table import Table
-from services.game.layout import Layout
-from services.mesh_rows import Rows, joined, put, taken
-from services.store.avatars import NO_OWNER, Batch, Written
+from zonemesh.arrays import EntityIds, Int64Array, StructArray
+from zonemesh.rows import concat_rows, put_rows, take_rows
+from zonemesh.services.cell.table import Table
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.records import NO_OWNER
+from zonemesh.services.store.avatars import Batch, Written
 
 CHECKPOINT_TICKS = 10
 HANDOFFS_A_TICK = 500
@@ -32,7 +33,7 @@ class Ownership:
         generation: str,
         table: Table,
         layout: Layout,
-        on_departure: Callable[[Rows], None],
+        on_departure: Callable[[StructArray], None],
     ) -> None:
         self.generation = self.reclaimed = generation
         self.handoffs: Counter[str] = Counter()
@@ -67,19 +68,19 @@ class Ownership:
         """Redis may hold avatars for this server."""
         self._poll_due = True
 
-    def take_over(self, records: Rows) -> None:
+    def take_over(self, records: StructArray) -> None:
         """Take in records that a peer has committed. They play on even if Redis now fails."""
         held = self._table.find(records["id"])[1]
         gone = [self._gone.get(avatar, 0) for avatar in records["id"].tolist()]
         new = ~held & (records["owner"] == self._me) & (records["version"] > gone)
-        self._table.add(taken(records, new))
+        self._table.add(take_rows(records, new))
         self._poll_due |= bool(held.any())
 
-    def post(self, senders: Rows, receivers: Rows, gifts: Rows) -> None:
+    def post(self, senders: EntityIds, receivers: EntityIds, gifts: StructArray) -> None:
         """Keep gifts until they commit with their senders' next write."""
-        new: Rows = np.zeros(len(senders), self._gifts.dtype)
+        new: StructArray = np.zeros(len(senders), self._gifts.dtype)
         new["sender"], new["receiver"], new["gift"] = senders, receivers, gifts
-        self._gifts = joined([self._gifts, new])
+        self._gifts = concat_rows([self._gifts, new])
         self._table.rows["unsettled"][self._table.find(senders)[0]] = True
 
     def next_batch(self) -> Batch | None:
@@ -103,7 +104,7 @@ class Ownership:
         gifts, self._gifts = self._gifts, self._no_gifts
         return self._batch("write", np.flatnonzero(due), moves, gifts)
 
-    def answered(self, written: Written | None) -> dict[int, Rows]:
+    def answered(self, written: Written | None) -> dict[int, StructArray]:
         """Take in the fate of the batch that is out. Gives the records handed over, by owner."""
         batch, self._out = self._out, None
         assert batch is not None
@@ -121,7 +122,7 @@ class Ownership:
             return {}
         if self._in_doubt:
             if written.landed != self._in_doubt.counter:
-                self._gifts = joined([self._in_doubt.gifts, self._gifts])
+                self._gifts = concat_rows([self._in_doubt.gifts, self._gifts])
             self._in_doubt = None
         handed = self._conclude(batch, written) if len(batch.records) else {}
         if len(written.pending):
@@ -129,18 +130,22 @@ class Ownership:
         return handed
 
     def _batch(
-        self, kind: Literal["write", "settle", "reclaim"], kept: Keys, moves: Keys, gifts: Rows
+        self,
+        kind: Literal["write", "settle", "reclaim"],
+        kept: Int64Array,
+        moves: Int64Array,
+        gifts: StructArray,
     ) -> Batch:
         self._counter += 1
-        records = taken(self._table.records, np.concatenate([kept, moves]))
+        records = take_rows(self._table.records, np.concatenate([kept, moves]))
         targets = self._table.rows["target"][moves]
         self._out = Batch(self.generation, self._me, self._counter, kind, records, targets, gifts)
         return self._out
 
-    def _conclude(self, batch: Batch, written: Written) -> dict[int, Rows]:
+    def _conclude(self, batch: Batch, written: Written) -> dict[int, StructArray]:
         table = self._table
         rows = table.find(batch.records["id"])[0]
-        put(table.saved, rows, batch.records)
+        put_rows(table.saved, rows, batch.records)
         moves = rows[len(rows) - len(batch.targets) :]
         table.rows["frozen"][moves] = 0
         if not (len(written.moved) or len(written.lost)):
@@ -150,13 +155,13 @@ class Ownership:
         handed = moved[targets != NO_OWNER]
         forced = int(table.rows["forced"][handed].sum())
         self.handoffs.update(forced=forced, walked=len(handed) - forced)
-        self._on_departure(taken(table.as_ghosts(), np.concatenate([handed, lost])))
-        records = taken(table.saved, moved)
+        self._on_departure(take_rows(table.as_ghosts(), np.concatenate([handed, lost])))
+        records = take_rows(table.saved, moved)
         records["owner"], records["version"] = targets, records["version"] + 1
         self._drop(np.concatenate([moved, lost]))
-        return {to: taken(records, targets == to) for to in set(targets.tolist()) - {NO_OWNER}}
+        return {to: take_rows(records, targets == to) for to in set(targets.tolist()) - {NO_OWNER}}
 
-    def _adopt(self, pending: Rows) -> None:
+    def _adopt(self, pending: StructArray) -> None:
         rows, held = self._table.find(pending["id"])
         # One whose transfer was in doubt can come back before this server knows that it left.
         returned = held.copy()
@@ -164,12 +169,14 @@ class Ownership:
         if returned.any():
             self._drop(rows[returned])
         if (new := ~held | returned).any():
-            self._table.add(taken(pending, new))
+            self._table.add(take_rows(pending, new))
 
-    def _drop(self, rows: Keys) -> None:
+    def _drop(self, rows: Int64Array) -> None:
         """What these did provisionally, gifts included, never happened."""
         if len(self._gifts):
-            self._gifts = taken(self._gifts, ~np.isin(self._gifts["sender"], self._table.ids[rows]))
+            self._gifts = take_rows(
+                self._gifts, ~np.isin(self._gifts["sender"], self._table.ids[rows])
+            )
         versions = self._table.records["version"][rows]
         self._gone.update(zip(self._table.ids[rows].tolist(), versions.tolist(), strict=True))
         self._table.remove(rows)

@@ -9,27 +9,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from balancer.arrays import Floats, Keys
-from balancer.load import Load
-from services import rpc
-from services.cell.rehearsal import warm_up
-from services.cell.server import CellServer, Limits
-from services.cell.streams import Streams
-from services.control.client import BalancerClient, Member, fetch_world
-from services.control.messages import Plan
-from services.duties import until_one_ends
-from services.game.contract import Game
-from services.game.creation import character_claims
-from services.game.layout import Layout
-from services.links import Links
-from services.metrics import CellMetrics
-from services.player_protocol import TICK
-from services.probes import serve_probes
-from services.runtime import Store, ticks, warming_up
-from services.settings import Settings, address
-from services.stubs import balancer_pb2 as pb
-from services.stubs.mesh_pb2 import GhostBatch, PlayerBatch
-from services.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+from zonemesh.arrays import FloatArray, Int64Array
+from zonemesh.balancer.model.load import Load
+from zonemesh.game.contract import Game
+from zonemesh.services.cell.server import CellServer, Limits
+from zonemesh.services.cell.streams import Streams
+from zonemesh.services.cell.warm_up import warm_up
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import TICK
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.protocol.stubs.mesh_pb2 import GhostBatch, PlayerBatch
+from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
+from zonemesh.services.runtime import rpc
+from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.clock import ticks, warming_up
+from zonemesh.services.runtime.links import Links
+from zonemesh.services.runtime.metrics import CellMetrics
+from zonemesh.services.runtime.probes import serve_probes
+from zonemesh.services.runtime.settings import Settings, address
+from zonemesh.services.runtime.store_client import Store
+from zonemesh.services.runtime.tasks import run_until_one_ends
+from zonemesh.services.store.creation import character_claims
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ class CellProcess(Member):
         self._settings, self._options, self._metrics = settings, options, CellMetrics(options.id)
         self._store = Store(settings, self._metrics.redis_up)
         self._layout = Layout(options.game)
-        self._streams = Streams(self._layout.sent, self._hear_gateway, self._hear_peer)
+        self._streams = Streams(self._layout.sent, self._on_gateway_batch, self._on_peer_batch)
         self._server: CellServer | None = None
         self._batch_due, self._planned = asyncio.Event(), asyncio.Event()
         self._drain, self._stop = asyncio.Event(), asyncio.Event()
@@ -70,7 +71,7 @@ class CellProcess(Member):
         add = partial(add_MeshServicer_to_server, self._streams)
         listener, port = await rpc.serve(settings, options.port, "zonemesh.v1.Mesh", add)
         try:
-            await until_one_ends(partial(self._serve, port), self._leave)
+            await run_until_one_ends(partial(self._serve, port), self._leave)
         finally:
             await listener.stop(None)
             await self._store.close()
@@ -98,7 +99,7 @@ class CellProcess(Member):
         busy = sum(seconds) / len(seconds) / TICK if seconds else 0.0
         return (self._server.load(), busy) if self._server else None
 
-    def positions(self) -> tuple[Keys, Floats]:
+    def positions(self) -> tuple[Int64Array, FloatArray]:
         return self._server.positions() if self._server else super().positions()
 
     def unreachable(self) -> Iterable[str]:
@@ -117,7 +118,7 @@ class CellProcess(Member):
         )
         self._game = game = options.game(await fetch_world(settings))
         await self._store.check_game(self._layout.stored)
-        with warming_up("cell"):
+        with warming_up():
             warm_up(game, options.limits)
         registration = pb.Registration(
             id=options.id,
@@ -135,22 +136,22 @@ class CellProcess(Member):
             self._figure(lambda server: (server.table.rows["overdue"] > 0).sum())
         )
         try:
-            await until_one_ends(client.run, self._tick, self._write, self._create_characters)
+            await run_until_one_ends(client.run, self._tick, self._write, self._create_characters)
         finally:
             await links.close()
 
     def _figure(self, of: Callable[[CellServer], float]) -> Callable[[], float]:
         return lambda: of(self._server) if self._server else 0
 
-    def _hear_gateway(self, gateway: int, batch: PlayerBatch) -> None:
+    def _on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
         if self._server:
-            self._server.hear_gateway(gateway, batch)
+            self._server.on_gateway_batch(gateway, batch)
             if batch.attached:
                 self._batch_due.set()
 
-    def _hear_peer(self, batch: GhostBatch) -> None:
+    def _on_peer_batch(self, batch: GhostBatch) -> None:
         if self._server:
-            self._server.hear_peer(batch)
+            self._server.on_peer_batch(batch)
 
     async def _tick(self) -> None:
         metrics, gateways = self._metrics, self._streams.gateways
@@ -177,7 +178,7 @@ class CellProcess(Member):
         while await self._batch_due.wait():
             self._batch_due.clear()
             while (server := self._server) and (batch := server.next_batch()):
-                self._links.send(server.hear_store(await self._store.send(batch)))
+                self._links.send(server.on_store_reply(await self._store.send(batch)))
                 while server.ownership.handoffs:
                     kind, count = server.ownership.handoffs.popitem()
                     self._metrics.handoffs[kind].inc(count)
@@ -196,7 +197,7 @@ class CellProcess(Member):
                     await asyncio.sleep(0.5)
 
     async def _leave(self) -> None:
-        await until_one_ends(self._hand_over, self._stop.wait)
+        await run_until_one_ends(self._hand_over, self._stop.wait)
         if server := self._server:
             self._playing = False
 

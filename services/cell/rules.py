@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import Bools, Keys
-from services.cell.table import Table
-from services.game.contract import Game, Scene
-from services.game.layout import Layout
-from services.mesh_rows import Rows, packed, put, taken
+from zonemesh.arrays import Int64Array, Mask, StructArray
+from zonemesh.game.contract import Game, Scene
+from zonemesh.kernels import kernel
+from zonemesh.rows import copy_rows, put_rows, take_rows
+from zonemesh.services.cell.table import Table
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.player import TICK
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ class Rules:
         game: Game,
         layout: Layout,
         table: Table,
-        look: Callable[[], Rows],
-        post: Callable[[Rows, Rows, Rows], None],
+        look: Callable[[], StructArray],
+        post: Callable[[StructArray, StructArray, StructArray], None],
     ) -> None:
         self._game, self._layout, self._table = game, layout, table
         self._look, self._post = look, post
@@ -50,15 +51,15 @@ class Rules:
                 turns[~finite.reshape(len(bodies), -1).all(axis=1)] = -1
         for turn in range(turns.max() + 1):
             now = np.flatnonzero(turns == turn)
-            self._apply_each(rows[now], taken(bodies, now))
+            self._apply_each(rows[now], take_rows(bodies, now))
 
-    def step(self, driven: Bools) -> None:
+    def step(self, driven: Mask) -> None:
         frozen = self._table.rows["frozen"]
         rows = np.flatnonzero(frozen == 0) if frozen.any() else slice(None)
         self._run(rows, driven[rows], self._game.step)
         frozen[frozen > 0] -= 1
 
-    def receive(self, mail: Rows) -> None:
+    def receive(self, mail: StructArray) -> None:
         """Take in each gift that is past its receiver's cursor. A receiver's come in order."""
         table = self._table
         rows = table.find(mail["receiver"])[0]
@@ -67,15 +68,15 @@ class Rules:
             self._receive_each(rows[now], mail["gift"][now])
             table.records["cursor"][rows[now]] = mail["stamp"][now]
 
-    def _receive_each(self, rows: Keys, gifts: Rows) -> None:
+    def _receive_each(self, rows: Int64Array, gifts: StructArray) -> None:
         self._run(
             rows, np.ones(len(rows), bool), lambda states, _: self._game.receive(states, gifts)
         )
 
-    def _apply_each(self, rows: Keys, inputs: Rows) -> None:
+    def _apply_each(self, rows: Int64Array, inputs: StructArray) -> None:
         """An input that breaks the game is skipped: replayed, it would end server after server."""
 
-        def apply(states: Rows, scene: Scene) -> None:
+        def apply(states: StructArray, scene: Scene) -> None:
             self._game.apply(states, inputs, scene)
 
         try:
@@ -83,29 +84,33 @@ class Rules:
         except Exception:
             if len(rows) > 1:
                 for half in np.array_split(np.arange(len(rows)), 2):
-                    self._apply_each(rows[half], taken(inputs, half))
+                    self._apply_each(rows[half], take_rows(inputs, half))
             elif not self._has_failed:
                 self._has_failed = True
                 log.exception("the game failed on the input %s; all such are skipped", inputs)
 
-    def _run(self, rows: Keys | slice, driven: Bools, rule: Callable[[Rows, Scene], None]) -> None:
+    def _run(
+        self, rows: Int64Array | slice, driven: Mask, rule: Callable[[StructArray, Scene], None]
+    ) -> None:
         """Run a rule on a copy. Its changes and its gifts count together, or not at all."""
-        before = taken(self._table.states, rows)
+        before = take_rows(self._table.states, rows)
         if not len(before):
             return
-        states, gifts = packed(before), []
+        states, gifts = copy_rows(before), []
         ids, radius = self._table.ids[rows], self._game.world.view_radius
-        rule(states, Scene(ids, driven, radius, self._look, lambda *gift: gifts.append(gift)))
+        rule(states, Scene(ids, driven, radius, self._look, lambda *gift: gifts.append(gift), TICK))
         for axis in "xy":
             if not (finite := np.isfinite(states[axis])).all():
                 states[axis][~finite] = before[axis][~finite]
-        put(self._table.states, rows, states)
+        put_rows(self._table.states, rows, states)
         for gift in gifts:
             self._post(*gift)
 
 
-@njit(cache=True)
-def _turns(rows: Keys, wanted: Bools, numbers: Rows, applied: Rows) -> Keys:
+@kernel
+def _turns(
+    rows: Int64Array, wanted: Mask, numbers: StructArray, applied: StructArray
+) -> Int64Array:
     """Each input's place among those that its avatar takes now, or −1. Raises `applied`."""
     turns, counts = np.full(len(rows), -1), np.zeros(len(applied), np.int64)
     for i, row in enumerate(rows):

@@ -7,22 +7,23 @@ from functools import partial
 
 import numpy as np
 
-from balancer.arrays import Bools, Floats, Keys
-from balancer.load import Load, Meter
-from services.cell.frames import Frames
-from services.cell.ghosts import Ghosts
-from services.cell.ownership import Ownership
-from services.cell.rules import Rules
-from services.cell.sessions import Sessions
-from services.cell.table import Table
-from services.cell.territory import Territory
-from services.control.messages import Plan
-from services.game.contract import Game
-from services.game.layout import Layout
-from services.mesh_rows import Rows, joined, packed, places, taken
-from services.player_protocol import TICK
-from services.store.avatars import FIRST_PLAYER_ID, NO_OWNER, Batch, Written
-from services.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
+from zonemesh.arrays import FloatArray, Int64Array, Mask, StructArray
+from zonemesh.balancer.model.load import Load, Meter
+from zonemesh.game.contract import Game
+from zonemesh.rows import concat_rows, copy_rows, positions_of, take_rows
+from zonemesh.services.cell.frames import Frames
+from zonemesh.services.cell.ghosts import Ghosts
+from zonemesh.services.cell.ownership import Ownership
+from zonemesh.services.cell.rules import Rules
+from zonemesh.services.cell.sessions import Sessions
+from zonemesh.services.cell.table import Table
+from zonemesh.services.cell.territory import Territory
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import TICK
+from zonemesh.services.protocol.records import FIRST_PLAYER_ID, NO_OWNER
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
+from zonemesh.services.store.avatars import Batch, Written
 
 _QUIET_TICKS = 2
 """Handoffs wait so long after a plan, for the new owners to be sent their ghosts."""
@@ -86,7 +87,7 @@ class CellServer:
         self.ownership.generation = plan.generation
         self.ownership.poll()
 
-    def hear_gateway(self, gateway: int, batch: PlayerBatch) -> None:
+    def on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
         if inputs := batch.inputs:
             self._inputs.append(inputs)
         if batch.detached:
@@ -96,7 +97,7 @@ class CellServer:
         if batch.attached and not self._sessions.attach(gateway, batch.attached, self._ticks):
             self.ownership.poll()
 
-    def hear_peer(self, batch: GhostBatch) -> None:
+    def on_peer_batch(self, batch: GhostBatch) -> None:
         if batch.handed_over:
             if not self.fenced:
                 self.ownership.take_over(np.frombuffer(batch.handed_over, self.table.records.dtype))
@@ -106,10 +107,10 @@ class CellServer:
             self._territory.asked(batch.server, batch.wanted_cells, self._ticks)
 
     def next_batch(self) -> Batch | None:
-        """What to write to Redis now. `hear_store` must follow each batch."""
+        """What to write to Redis now. `on_store_reply` must follow each batch."""
         return None if self.fenced else self.ownership.next_batch()
 
-    def hear_store(self, written: Written | None) -> dict[int, GhostBatch]:
+    def on_store_reply(self, written: Written | None) -> dict[int, GhostBatch]:
         """Take in the answer to the last batch; None if none came. Gives messages for peers."""
         if written and written.fenced:
             self.fenced = True
@@ -150,21 +151,23 @@ class CellServer:
         seen = self._seen()
         # Avatars move by the tick, however long ticks take. No two loads may share a time.
         self._metered_at = max(self._ticks, self._metered_at + 1)
-        return self._meter.load(self._metered_at * TICK, seen["id"], places(seen), len(self.table))
+        return self._meter.load(
+            self._metered_at * TICK, seen["id"], positions_of(seen), len(self.table)
+        )
 
-    def positions(self) -> tuple[Keys, Floats]:
-        return self.table.ids.astype(np.int64), places(self.table.states)
+    def positions(self) -> tuple[Int64Array, FloatArray]:
+        return self.table.ids.astype(np.int64), positions_of(self.table.states)
 
-    def _seen(self, own: Rows | None = None) -> Rows:
+    def _seen(self, own: StructArray | None = None) -> StructArray:
         own = self.table.as_ghosts() if own is None else own
-        return packed(joined([own, self.ghosts])["seen"])
+        return copy_rows(concat_rows([own, self.ghosts])["seen"])
 
-    def _keep_departed(self, ghosts: Rows) -> None:
+    def _keep_departed(self, ghosts: StructArray) -> None:
         self._ghosts.keep_departed(ghosts, self._ticks)
 
-    def _mark_leavers(self, driven: Bools) -> None:
+    def _mark_leavers(self, driven: Mask) -> None:
         """Marks who should go to another server, or out of the world, with the next batch."""
-        table, rows, xy = self.table, self.table.rows, places(self.table.states)
+        table, rows, xy = self.table, self.table.rows, positions_of(self.table.states)
         table.records["cell"] = cells = self._world.cell_of(xy)
         abroad = self._territory.abroad(xy, cells)
         overdue, forced = rows["overdue"][abroad] + 1, rows["forced"][abroad]
@@ -179,7 +182,7 @@ class CellServer:
         rows["target"][gone], rows["leaving"][gone] = NO_OWNER, True
 
     def _add_frames(
-        self, output: Output, watching: dict[int, Bools], own: Rows, clock: int
+        self, output: Output, watching: dict[int, Mask], own: StructArray, clock: int
     ) -> None:
         seen, at_once = self._seen(own), self._frames.at_once
         new_batch = partial(FrameBatch, server=self.incarnation, sequence=self._ticks)
@@ -198,14 +201,14 @@ class CellServer:
                 output.frames[gateway] = batches
         self._sessions.replaced.clear()
 
-    def _add_ghosts(self, output: Output, own: Rows) -> None:
-        shared = joined([own, self._ghosts.departed]) if len(self._ghosts.departed) else own
-        watchers = self._territory.watchers(places(shared["seen"]), self._ticks)
+    def _add_ghosts(self, output: Output, own: StructArray) -> None:
+        shared = concat_rows([own, self._ghosts.departed]) if len(self._ghosts.departed) else own
+        watchers = self._territory.watchers(positions_of(shared["seen"]), self._ticks)
         strays = self.table.records["cell"][self.table.rows["overdue"] > _STRAY_TICKS]
         wanted = np.unique(strays).tolist() if len(strays) else []
         # One that needs none any more is told so once.
         for server in sorted(self._territory.peers if wanted else {*watchers, *self._shared_with}):
-            ghosts = taken(shared, watchers[server]).tobytes() if server in watchers else b""
+            ghosts = take_rows(shared, watchers[server]).tobytes() if server in watchers else b""
             output.ghosts[server] = GhostBatch(
                 server=self.incarnation, sequence=self._ticks, ghosts=ghosts, wanted_cells=wanted
             )

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from balancer.arrays import Bools
-from services.cell.table import Table
-from services.mesh_rows import SESSION, SESSION_BYTES
+from zonemesh.arrays import Mask
+from zonemesh.services.cell.table import Table
+from zonemesh.services.protocol.mesh_rows import SESSION, SESSION_BYTES
 
 _PARKED_TICKS = 5
 """How long a session waits for its avatar to be found in Redis. Its gateway asks again anyway."""
@@ -51,7 +51,7 @@ class Sessions:
         records["gateway"][rows] = 0
         self._table.rows["alone"][rows] += alone
 
-    def watching(self, gateway: int) -> Bools:
+    def watching(self, gateway: int) -> Mask:
         """The avatars whose frames go to this gateway."""
         records, saved = self._table.records, self._table.saved
         return (records["gateway"] == gateway) & (records["session"] == saved["session"])

@@ -6,9 +6,9 @@ from typing import Any
 
 import grpc
 
-from services.links import Outbox
-from services.stubs.mesh_pb2 import FrameBatch, GhostBatch, Nothing, PlayerBatch
-from services.stubs.mesh_pb2_grpc import MeshServicer
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, Nothing, PlayerBatch
+from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshServicer
+from zonemesh.services.runtime.links import Outbox
 
 _WAITING_BATCHES = 3
 """For a gateway that lags. A frame holds a whole view, so older ones are of no use."""

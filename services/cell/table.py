@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from balancer.arrays import Bools, Keys
-from services.game.layout import Layout
-from services.mesh_rows import Rows, joined, put, taken
-from services.store.avatars import NO_OWNER
+from zonemesh.arrays import EntityIds, Int64Array, Mask, StructArray
+from zonemesh.rows import concat_rows, put_rows, take_rows
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.records import NO_OWNER
 
 
 class Table:
@@ -29,32 +29,32 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def find(self, ids: Rows) -> tuple[Keys, Bools]:
+    def find(self, ids: EntityIds) -> tuple[Int64Array, Mask]:
         """For each id a row, and whether the avatar is there."""
         rows = np.searchsorted(self.ids, ids)
         return rows, self._ids_and_zero[rows] == ids
 
-    def add(self, records: Rows) -> None:
+    def add(self, records: StructArray) -> None:
         """Take in records as Redis holds them."""
         new = np.zeros(len(records), self._row)
-        put(new["record"], slice(None), records)
-        put(new["saved"], slice(None), records)
+        put_rows(new["record"], slice(None), records)
+        put_rows(new["saved"], slice(None), records)
         new["saved"]["owner"] = NO_OWNER  # The next checkpoint tells Redis that they were found.
-        rows = joined([self.rows, new])
-        self._use(taken(rows, np.argsort(rows["record"]["id"], kind="stable")))
+        rows = concat_rows([self.rows, new])
+        self._use(take_rows(rows, np.argsort(rows["record"]["id"], kind="stable")))
 
-    def remove(self, rows: Keys | slice) -> None:
+    def remove(self, rows: Int64Array | slice) -> None:
         kept = np.ones(len(self), bool)
         kept[rows] = False
-        self._use(taken(self.rows, kept))
+        self._use(take_rows(self.rows, kept))
 
-    def changed(self) -> Bools:
+    def changed(self) -> Mask:
         """Whether each record differs from the saved one."""
         width = self._layout.record.itemsize // 8
         both = self.rows.view(np.uint64).reshape(len(self), self._row.itemsize // 8)
         return (both[:, :width] != both[:, width : 2 * width]).any(axis=1)
 
-    def as_ghosts(self) -> Rows:
+    def as_ghosts(self) -> StructArray:
         ghosts = np.zeros(len(self), self._layout.ghost)
         ghosts["version"], seen = self.records["version"], ghosts["seen"]
         seen["id"] = self.ids
@@ -62,7 +62,7 @@ class Table:
             seen[field] = self.states[field]
         return ghosts
 
-    def _use(self, rows: Rows) -> None:
+    def _use(self, rows: StructArray) -> None:
         self.rows, self.records, self.saved = rows, rows["record"], rows["saved"]
         self.states = self.records["state"]
         self._ids_and_zero = np.append(self.records["id"], np.uint32(0))

@@ -4,13 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import NOBODY, Bools, Floats, Ints, Keys, Owners
-from balancer.world import World
-from services.control.messages import Plan
-from services.store.avatars import NO_OWNER
-from services.store.sweep import incarnations
+from zonemesh.arrays import (
+    NOBODY,
+    FloatArray,
+    Int32Array,
+    Int64Array,
+    Mask,
+    Owners,
+    Positions,
+)
+from zonemesh.kernels import kernel
+from zonemesh.services.protocol.plans import Plan, incarnations
+from zonemesh.services.protocol.records import NO_OWNER
+from zonemesh.world.grid import World
 
 _LINGER_TICKS = 10
 """How long a server is still sent ghosts for cells that it has lost, or has asked about."""
@@ -36,7 +43,7 @@ class Territory:
         self._counts_in = world.cell_of(world.centres)
         self._plans: list[_Layer] = []
         self._asked: dict[int, _Layer] = {}
-        self.owners: Ints = np.full(world.cells, NO_OWNER, np.int32)
+        self.owners: Int32Array = np.full(world.cells, NO_OWNER, np.int32)
         """The incarnation that owns each cell."""
         self.peers: set[int] = set()
 
@@ -56,16 +63,16 @@ class Territory:
         indexes[list(cells)] = 0
         self._asked[server] = _Layer(indexes[self._counts_in], [server], tick + _LINGER_TICKS)
 
-    def abroad(self, xy: Floats, cells: Ints) -> Keys:
+    def abroad(self, xy: Positions, cells: Int32Array) -> Int64Array:
         """The avatars that are more than the margin away from this server's region."""
         rows = np.flatnonzero(self.owners[cells] != self._me)
         if len(rows):
             rows = rows[~_near(xy[rows], self._region, 1, *self._grid, self.margin)[0]]
         return rows
 
-    def watchers(self, xy: Floats, tick: int) -> dict[int, Bools]:
+    def watchers(self, xy: Positions, tick: int) -> dict[int, Mask]:
         """For each peer that needs any, which of the avatars at `xy` it needs ghosts of."""
-        found: dict[int, Bools] = {}
+        found: dict[int, Mask] = {}
         for indexes, servers, _ in self._layers(tick):
             near = _near(xy, indexes, len(servers), *self._grid, self._reach)
             for index in np.flatnonzero(near.any(axis=1)).tolist():
@@ -78,10 +85,10 @@ class Territory:
         return (layer for layer in (*self._plans, *self._asked.values()) if layer.until > tick)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _near(
-    xy: Floats, indexes: Owners, count: int, grid: Floats, columns: int, reach: float
-) -> Bools:
+    xy: Positions, indexes: Owners, count: int, grid: FloatArray, columns: int, reach: float
+) -> Mask:
     """[index, avatar]: whether a cell with that index meets the square of `reach` around it."""
     near = np.zeros((count, len(xy)), np.bool_)
     rows = len(indexes) // columns

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from redis.exceptions import AuthenticationError
 
-from balancer.errors import InputError
-from services.control.ledger import check_world, open_ledger
-from services.control.term import Office, Term, UnavailableError
-from services.duties import until_one_ends
-from services.store.cluster import ClusterStore, DeposedError
-from services.store.connection import STORE_ERRORS
+from zonemesh.errors import InputError
+from zonemesh.services.control.leader_loop import BalancerContext, LeaderLoop, UnavailableError
+from zonemesh.services.control.state.cluster_state import check_world, open_cluster_state
+from zonemesh.services.runtime.tasks import run_until_one_ends
+from zonemesh.services.store.cluster import ClusterStore, DeposedError
+from zonemesh.services.store.connection import STORE_ERRORS
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ class Addresses(NamedTuple):
 
 
 class Election:
-    def __init__(self, office: Office, store: ClusterStore, own: Addresses) -> None:
+    def __init__(self, office: BalancerContext, store: ClusterStore, own: Addresses) -> None:
         self.office, self.own = office, own
-        self.term: Term | None = None
+        self.term: LeaderLoop | None = None
         """The present term, or the last one until another balancer leads."""
         self.other: Addresses | None = None
         """The leader, if it is another balancer."""
@@ -45,7 +45,7 @@ class Election:
         self._has_read = False
         self._redis_up = True
 
-    def leading(self) -> Term:
+    def leading(self) -> LeaderLoop:
         if self.term is None or self.term.over:
             raise UnavailableError("there is no leader that can reach Redis; try again")
         return self.term
@@ -55,7 +55,7 @@ class Election:
         return self.term is not None and not self.term.over
 
     async def run(self) -> None:
-        await until_one_ends(self._keep_standing, self._be_present)
+        await run_until_one_ends(self._keep_standing, self._be_present)
 
     async def resign(self) -> None:
         """Let a standby take over without waiting for the lease to run out."""
@@ -95,11 +95,13 @@ class Election:
 
     async def _lead(self) -> None:
         office, remembered = self.office, self.term.ledger if self.term else None
-        ledger = await open_ledger(self._store, office.world, office.repertoire.opening, remembered)
+        ledger = await open_cluster_state(
+            self._store, office.world, office.repertoire.opening, remembered
+        )
         if remembered and remembered.plan.generation != ledger.plan.generation:
             log.warning("Redis came back empty; the cell servers will write their avatars back")
             office.metrics.redis_resets.inc()
-        term = Term(office, ledger)
+        term = LeaderLoop(office, ledger)
         self._set(term, None)
         log.info("leading from epoch %d with %s", ledger.plan.epoch, ledger.choice.name)
         office.metrics.leader.set(1)
@@ -108,7 +110,7 @@ class Election:
         finally:
             office.metrics.leader.set(0)
 
-    def _set(self, term: Term | None, other: Addresses | None) -> None:
+    def _set(self, term: LeaderLoop | None, other: Addresses | None) -> None:
         self.term, self.other = term, other
         self.changed.set()
         self.changed = asyncio.Event()

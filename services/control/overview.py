@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from balancer.arrays import Ints
-from balancer.planning import oversized_cells
-from balancer.scores import by_server, cross, fragment_cells
-from balancer.snapshot import Snapshot
-from services.control.api import models
-from services.control.leader import Leader
-from services.control.messages import Plan
-from services.control.seat import Seat
-from services.metrics import BalancerMetrics, ServerFigures
-from services.stubs import balancer_pb2 as pb
+from zonemesh.arrays import Int32Array
+from zonemesh.balancer.model.scores import by_server, cross, fragment_cells
+from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.strategies.planning import oversized_cells
+from zonemesh.services.control.api import models
+from zonemesh.services.control.membership.member_state import MemberState
+from zonemesh.services.control.planning.leader import Leader
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.runtime.metrics import BalancerMetrics, ServerFigures
 
 _LISTED_CELLS = 20
 
@@ -26,7 +26,7 @@ class _Shape:
 
     def __init__(self, plan: Plan, seen: Snapshot) -> None:
         self.plan = plan
-        self.fragments: Ints = np.flatnonzero(fragment_cells(seen.world, plan.owners)).astype(
+        self.fragments: Int32Array = np.flatnonzero(fragment_cells(seen.world, plan.owners)).astype(
             np.int32
         )
         count = len(plan.servers) + 1
@@ -87,10 +87,10 @@ class Overview:
     def load_json(self) -> str:
         return self._standing().json
 
-    def moment(self, strategy: str) -> models.Moment:
-        return models.Moment(time=time.time(), strategy=strategy, **self._standing().figures)
+    def moment(self, strategy: str) -> models.Sample:
+        return models.Sample(time=time.time(), strategy=strategy, **self._standing().figures)
 
-    def gateways(self) -> list[Seat]:
+    def gateways(self) -> list[MemberState]:
         return [seat for seat in self._leader.fleet.gateways if self._is_live(seat)]
 
     def status(self, strategy: str, leader: str, troubles: list[str]) -> models.Status:
@@ -148,15 +148,15 @@ class Overview:
             self._last = _Standing(shape if shape.plan is plan else _Shape(plan, seen), seen)
         return self._last
 
-    def _is_live(self, seat: Seat) -> bool:
+    def _is_live(self, seat: MemberState) -> bool:
         return seat.attending and self._leader.fleet.liveness.is_heard(seat, time.monotonic())
 
-    def _state(self, seat: Seat) -> Any:
+    def _state(self, seat: MemberState) -> Any:
         if seat.state == pb.SERVER_STATE_DRAINING:
             return "drained" if seat.is_drained else "draining"
         return "active" if seat.active and self._is_live(seat) else "unreachable"
 
-    def _notices(self, standing: _Standing, seats: list[Seat]) -> list[str]:
+    def _notices(self, standing: _Standing, seats: list[MemberState]) -> list[str]:
         notices = []
         if not seats:
             notices.append("No cell server has registered yet.")

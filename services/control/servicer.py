@@ -6,14 +6,14 @@ from typing import Any
 
 import grpc
 
-from balancer.errors import InputError
-from balancer.world import World
-from services.control.audience import Line
-from services.control.election import Election
-from services.control.fleet import ConflictError, FencedError
-from services.control.messages import world_message
-from services.control.term import Term
-from services.stubs import balancer_pb2 as pb
+from zonemesh.errors import InputError
+from zonemesh.services.control.election import Election
+from zonemesh.services.control.leader_loop import LeaderLoop
+from zonemesh.services.control.membership.fleet import ConflictError, FencedError
+from zonemesh.services.control.membership.streams import MemberStream
+from zonemesh.services.protocol.plans import world_message
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.world.grid import World
 
 SERVICE = pb.DESCRIPTOR.services_by_name["Balancer"].full_name
 
@@ -64,7 +64,7 @@ class Servicer:
         except InputError as error:
             return await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
-    async def _serve(self, term: Term, wish: pb.Registration, context: Any) -> None:
+    async def _serve(self, term: LeaderLoop, wish: pb.Registration, context: Any) -> None:
         line = term.audience.join(term.leader.admit(wish, time.monotonic()), self._world)
         term.review_soon()
         listening = asyncio.create_task(self._listen(term, line, context))
@@ -81,7 +81,7 @@ class Servicer:
         if listening.done():
             listening.result()
 
-    async def _listen(self, term: Term, line: Line, context: Any) -> None:
+    async def _listen(self, term: LeaderLoop, line: MemberStream, context: Any) -> None:
         try:
             while (report := await context.read()) is not grpc.aio.EOF:
                 if report.HasField("positions"):

@@ -8,11 +8,11 @@ import select
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
-from balancer.arrays import Ints, Keys
-from services.gateway.ring import Ring
-from services.mesh_rows import Rows
+from zonemesh.arrays import Int32Array, Int64Array, StructArray
+from zonemesh.kernels import kernel
+from zonemesh.services.gateway.ring import Ring
 
 _SIGNATURE = types.intp(types.intc, types.uintp, types.uintp, types.intc)
 _send: Any = types.ExternalFunction("send", _SIGNATURE)
@@ -41,7 +41,7 @@ class Reader:
         if self._slots.pop(descriptor, None) is not None:
             self._epoll.unregister(descriptor)
 
-    def read(self) -> tuple[Keys, Rows, dict[int, bytes]]:
+    def read(self) -> tuple[Int64Array, StructArray, dict[int, bytes]]:
         """(slots, messages), and by slot the bytes left over on each socket that is unusual."""
         ready = [found for found, _ in self._epoll.poll(0, len(self._slots))] if self._slots else []
         slots = np.fromiter(map(self._slots.__getitem__, ready), np.int64, len(ready))
@@ -58,7 +58,9 @@ class Writer:
         except OSError:
             self._sent = sent_one_by_one
 
-    def write(self, descriptors: Ints, frames: bytes, starts: Keys, stops: Keys) -> Keys:
+    def write(
+        self, descriptors: Int32Array, frames: bytes, starts: Int64Array, stops: Int64Array
+    ) -> Int64Array:
         """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
         addresses = starts + np.frombuffer(frames, np.uint8).ctypes.data
         try:
@@ -69,8 +71,10 @@ class Writer:
             return stops
 
 
-@njit(cache=True, nogil=True)
-def sent_one_by_one(descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
+@kernel(nogil=True)
+def sent_one_by_one(
+    descriptors: Int32Array, addresses: Int64Array, sizes: Int64Array
+) -> Int64Array:
     sent = np.zeros(len(sizes), np.int64)
     for i, descriptor in enumerate(descriptors):
         if descriptor >= 0:
@@ -78,8 +82,10 @@ def sent_one_by_one(descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
     return sent
 
 
-@njit(cache=True, nogil=True)
-def _read(descriptors: Ints, size: int) -> tuple[Keys, Rows, Rows, Keys]:
+@kernel(nogil=True)
+def _read(
+    descriptors: Int32Array, size: int
+) -> tuple[Int64Array, StructArray, StructArray, Int64Array]:
     """(senders, messages, received, left): each message of `size` bytes, and whose it is.
 
     A row (i, start, stop) of `left` says that socket i ended, has more to give, or gave

@@ -10,27 +10,29 @@ from collections.abc import Callable
 
 import numpy as np
 
-from balancer.arrays import Keys
-from services import player_protocol as protocol
-from services.control.messages import Plan
-from services.game.contract import Game
-from services.game.layout import Layout
-from services.gateway.inputs import OVER_RATE, REFUSALS, Inputs, within_rate
-from services.gateway.logins import Logins
-from services.gateway.players import (
+from zonemesh.arrays import Int64Array, StructArray
+from zonemesh.game.contract import Game
+from zonemesh.rows import take_rows
+from zonemesh.services.gateway.inputs import OVER_RATE, REFUSALS, Inputs, within_rate
+from zonemesh.services.gateway.logins import Logins
+from zonemesh.services.gateway.players import (
     ABOVE_ALL_VERSIONS,
     FIRST,
     FORWARD,
-    SEAT,
+    SESSION_SLOT,
     UNKNOWN,
     Connection,
     Player,
     verdicts,
 )
-from services.mesh_rows import ADDRESS, SESSION, SESSION_BYTES, Rows, taken
-from services.player_protocol import ProtocolError, Refusal
-from services.store.avatars import NO_OWNER, Claimed, Claims
-from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.mesh_rows import ADDRESS, SESSION, SESSION_BYTES
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import ProtocolError, Refusal
+from zonemesh.services.protocol.records import NO_OWNER
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+from zonemesh.services.store.avatars import Claimed, Claims
 
 _SILENT_TICKS = 8
 """With no frame for so long, a session looks for its avatar in Redis."""
@@ -49,7 +51,7 @@ class Gateway:
         self._layout, self._logins = Layout(type(game)), Logins(game, random_bytes)
         self.message = self._layout.input["message"]
         """The layout of an INPUT."""
-        self._seats = np.zeros(max_players, SEAT)
+        self._seats = np.zeros(max_players, SESSION_SLOT)
         self._free: list[int] = []
         self._by_avatar: dict[int, Player] = {}
         self._inputs = Inputs(self._seats, self._layout.input)
@@ -85,7 +87,7 @@ class Gateway:
         if len(self._unchecked) >= _UNCHECKED:
             self._check_inputs()
 
-    def receive_many(self, slots: Keys, messages: Rows) -> None:
+    def receive_many(self, slots: Int64Array, messages: StructArray) -> None:
         """Take messages of an INPUT's size from players that have been welcomed."""
         self._check_inputs()
         self.counts["inputs"] += len(slots)
@@ -111,10 +113,10 @@ class Gateway:
             self._forget(player, "left" if goodbye else "detached")
 
     def next_claims(self) -> Claims | None:
-        """What to ask Redis now. `hear_store` must follow each set of claims."""
+        """What to ask Redis now. `on_store_reply` must follow each set of claims."""
         return self._logins.next_claims(self.plan, self._seats) if self.plan else None
 
-    def hear_store(self, claimed: Claimed | None) -> None:
+    def on_store_reply(self, claimed: Claimed | None) -> None:
         for player, head, session, version_seen in self._logins.answered(claimed):
             exists, is_own = head["id"] != 0, head["key"] == player.key
             if player.wish is not None and not is_own:
@@ -128,7 +130,7 @@ class Gateway:
             else:
                 self._found(player, head, session)
 
-    def hear_server(self, batch: FrameBatch, frames: bytes) -> Rows:
+    def on_frame_batch(self, batch: FrameBatch, frames: bytes) -> StructArray:
         """Gives the addresses of the frames to send on."""
         for session, slot, _ in np.frombuffer(batch.replaced, SESSION).tolist():
             if slot in self.players and self._seats["session"][slot] == session:
@@ -139,9 +141,9 @@ class Gateway:
             return addresses
         for slot in addresses["slot"][found == FIRST].tolist():
             self._welcome(self.players[slot])
-        for session, slot, avatar, *_ in taken(addresses, found == UNKNOWN).tolist():
+        for session, slot, avatar, *_ in take_rows(addresses, found == UNKNOWN).tolist():
             self._notes[batch.server]["detached"] += SESSION_BYTES.pack(session, slot, avatar)
-        return taken(addresses, (found == FORWARD) | (found == FIRST))
+        return take_rows(addresses, (found == FORWARD) | (found == FIRST))
 
     def tick(self) -> None:
         """Once a tick, shortly before the cell servers': sends inputs on, and asks again."""

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from services.control.messages import Plan
-from services.game.contract import Game
-from services.game.creation import new_records
-from services.gateway.players import Player
-from services.mesh_rows import Rows
-from services.player_protocol import TOKEN_SIZE
-from services.store.avatars import FIRST_PLAYER_ID, HEAD, Claimed, Claims
-from services.store.sweep import incarnations
+from zonemesh.arrays import StructArray
+from zonemesh.game.contract import Game
+from zonemesh.services.gateway.players import Player
+from zonemesh.services.protocol.plans import Plan, incarnations
+from zonemesh.services.protocol.player import TOKEN_SIZE
+from zonemesh.services.protocol.records import FIRST_PLAYER_ID, HEAD
+from zonemesh.services.store.avatars import Claimed, Claims
+from zonemesh.services.store.creation import new_records
 
 _AT_ONCE = 1000
 
@@ -42,7 +42,7 @@ class Logins:
     def tick(self) -> None:
         self._waiting, self._later = self._waiting | self._later, {}
 
-    def next_claims(self, plan: Plan, seats: Rows) -> Claims | None:
+    def next_claims(self, plan: Plan, seats: StructArray) -> Claims | None:
         """What to ask Redis now, if anything. `answered` must follow."""
         if self._out is not None or not self._waiting:
             return None
@@ -71,7 +71,7 @@ class Logins:
             else:
                 yield player, claimed.heads[index], claimed.first_session + index, version
 
-    def _records_of(self, new: list[Player], plan: Plan) -> Rows:
+    def _records_of(self, new: list[Player], plan: Plan) -> StructArray:
         if not new:
             return np.zeros(0, HEAD)
         world, wishes = self._game.world, np.array([player.wish for player in new])

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 
-from balancer.arrays import Keys
-from services.mesh_rows import Rows
-from services.player_protocol import Refusal
+from zonemesh.arrays import Int64Array, StructArray
+from zonemesh.kernels import kernel
+from zonemesh.services.protocol.player import Refusal
 
-SEAT = np.dtype(
+SESSION_SLOT = np.dtype(
     [
         ("session", "<u8"),  # 0 until Redis has given one
         ("server", "<u4"),  # where inputs go: the sender of the highest version so far
@@ -65,10 +64,15 @@ class Player:
         return int(struct.unpack_from("<Q", hashlib.sha256(self.token).digest())[0])
 
 
-@njit(cache=True)
+@kernel
 def verdicts(
-    seats: Rows, addresses: Rows, frames: Rows, server: int, sequence: int, tick: int
-) -> Keys:
+    seats: StructArray,
+    addresses: StructArray,
+    frames: StructArray,
+    server: int,
+    sequence: int,
+    tick: int,
+) -> Int64Array:
     """What to do with each frame of a batch. Those that count bring their seats up to date."""
     found = np.full(len(addresses), DROP)
     for i in range(len(addresses)):

@@ -10,21 +10,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from services.control.client import BalancerClient, Member, fetch_world
-from services.control.messages import Plan
-from services.duties import until_one_ends
-from services.game.contract import Game
-from services.game.layout import Layout
-from services.gateway.gateway import Gateway
-from services.gateway.sockets import Sockets
-from services.links import Links
-from services.metrics import GatewayMetrics
-from services.player_protocol import Refusal
-from services.probes import serve_probes
-from services.runtime import Store, ticks, warming_up
-from services.settings import Settings, address, listening_socket
-from services.stubs import balancer_pb2 as pb
-from services.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+from zonemesh.game.contract import Game
+from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.gateway.sockets import Sockets
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.clock import ticks, warming_up
+from zonemesh.services.runtime.links import Links
+from zonemesh.services.runtime.metrics import GatewayMetrics
+from zonemesh.services.runtime.probes import serve_probes
+from zonemesh.services.runtime.settings import Settings, address, listening_socket
+from zonemesh.services.runtime.store_client import Store
+from zonemesh.services.runtime.tasks import run_until_one_ends
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class GatewayProcess(Member):
         stopping = asyncio.Event()
         for stop in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(stop, stopping.set)
-        await until_one_ends(self._serve, stopping.wait)
+        await run_until_one_ends(self._serve, stopping.wait)
 
     def follow(self, plan: Plan) -> None:
         self._gateway.plan, self._ready = plan, True
@@ -86,7 +87,7 @@ class GatewayProcess(Member):
         limit = _players_that_fit(options.max_players)
         self._gateway = gateway = Gateway(game, limit)
         self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
-        with warming_up("gateway"):
+        with warming_up():
             game.spawn(np.array([(np.nan, np.nan), np.add(game.world.origin, game.world.size)]))
             self._sockets.warm_up()
 
@@ -109,7 +110,7 @@ class GatewayProcess(Member):
         )
         log.info("gateway %s takes players at %s", options.id, registration.address)
         try:
-            await until_one_ends(client.run, self._tick, self._claim)
+            await run_until_one_ends(client.run, self._tick, self._claim)
         finally:
             server.close()
             for player in list(gateway.players.values()):
@@ -119,7 +120,7 @@ class GatewayProcess(Member):
 
     def _forward(self, batch: FrameBatch) -> None:
         frames = batch.frames
-        addresses = self._gateway.hear_server(batch, frames)
+        addresses = self._gateway.on_frame_batch(batch, frames)
         self._metrics.sent_bytes["players"].inc(self._sockets.send(addresses, frames))
         self._metrics.frames.inc(len(addresses))
 
@@ -135,7 +136,7 @@ class GatewayProcess(Member):
         while await self._claims_due.wait():
             self._claims_due.clear()
             while claims := self._gateway.next_claims():
-                self._gateway.hear_store(await self._store.send(claims))
+                self._gateway.on_store_reply(await self._store.send(claims))
                 self._links.send(self._gateway.batches())
 
     def _report(self) -> None:

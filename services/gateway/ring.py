@@ -12,7 +12,7 @@ import sys
 
 import numpy as np
 
-from balancer.arrays import Ints, Keys
+from zonemesh.arrays import Int32Array, Int64Array
 
 _SETUP, _ENTER = 425, 426
 _SUBMIT_ALL = 1 << 7
@@ -53,7 +53,7 @@ class Ring:
         self._requests["opcode"], self._requests["flags"] = _SEND, socket.MSG_DONTWAIT
         self._requests["index"] = np.arange(_ENTRIES)
 
-    def sent(self, descriptors: Ints, addresses: Keys, sizes: Keys) -> Keys:
+    def sent(self, descriptors: Int32Array, addresses: Int64Array, sizes: Int64Array) -> Int64Array:
         """How many bytes each socket took. A negative descriptor takes none."""
         sent = np.zeros(len(sizes), np.int64)
         for first in range(0, len(sizes), _ENTRIES):

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport, ws_create_server
 
-from services.gateway.direct import Reader, Writer
-from services.gateway.gateway import Gateway
-from services.gateway.players import Player
-from services.mesh_rows import Rows
-from services.player_protocol import MAX_MESSAGE, Refusal
-from services.stubs.mesh_pb2 import FrameBatch
+from zonemesh.arrays import StructArray
+from zonemesh.services.gateway.direct import Reader, Writer
+from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.gateway.players import Player
+from zonemesh.services.protocol.player import MAX_MESSAGE, Refusal
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch
 
 _JOIN_SECONDS = 10.0
 _BLOCKED_SECONDS = 5.0
@@ -43,7 +43,7 @@ class Sockets:
 
     def warm_up(self) -> None:
         """Runs every kernel once."""
-        self.send(self.gateway.hear_server(FrameBatch(), b""), b"")
+        self.send(self.gateway.on_frame_batch(FrameBatch(), b""), b"")
         self.read()
 
     async def serve(self, listening: socket.socket, tls: SSLContext | None) -> asyncio.Server:
@@ -65,7 +65,7 @@ class Sockets:
             if listener := self.listeners.get(slot):
                 listener.hand_back(data)
 
-    def send(self, addresses: Rows, frames: bytes) -> int:
+    def send(self, addresses: StructArray, frames: bytes) -> int:
         """Sends each frame to its player, and says how many bytes that was."""
         slots, starts, stops = (addresses[f].astype(np.int64) for f in ("slot", "start", "stop"))
         descriptors = self.descriptors[slots]

@@ -15,13 +15,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from balancer.errors import InputError
-from balancer.world_file import read_setup
-from services.credentials import bearer, credential
-from services.launcher.children import Child, Lifeline, stop_all
-from services.launcher.ports import free_port
-from services.launcher.redis_server import redis_command
-from services.settings import LOOPBACK, Settings, Tls, address, listening_socket
+from zonemesh.errors import InputError
+from zonemesh.lifeline import Lifeline
+from zonemesh.services.launcher.children import Child, stop_all
+from zonemesh.services.launcher.ports import free_port
+from zonemesh.services.launcher.redis_server import redis_command
+from zonemesh.services.runtime.credentials import bearer, credential
+from zonemesh.services.runtime.settings import LOOPBACK, Settings, Tls, address, listening_socket
+from zonemesh.world.files import read_setup
 
 log = logging.getLogger(__name__)
 

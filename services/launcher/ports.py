@@ -3,8 +3,8 @@
 import random
 from contextlib import suppress
 
-from balancer.errors import InputError
-from services.settings import listening_socket
+from zonemesh.errors import InputError
+from zonemesh.services.runtime.settings import listening_socket
 
 # Below those that the system gives to outgoing connections, so that a port stays free while its
 # child starts or restarts.

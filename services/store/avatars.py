@@ -1,4 +1,4 @@
-"""Avatars in Redis: their records, and the calls to the scripts that alone change them.
+"""Avatars in Redis: the calls to the Lua scripts, which alone change their records.
 
 A call is a value that gives a script's arguments and reads its answer. It does no I/O, so that a
 seeded test can delay, repeat or lose it.
@@ -14,54 +14,26 @@ import numpy as np
 from redis.asyncio import Redis
 from redis.exceptions import NoScriptError
 
-from balancer.errors import InputError
-from services.mesh_rows import Rows
-from services.store import keys
+from zonemesh.arrays import EntityIds, StructArray
+from zonemesh.errors import InputError
+from zonemesh.services.protocol.records import HEAD
+from zonemesh.services.store import keys
 
-NO_OWNER = 0
-"""The owner of an avatar that is out of the world."""
-FIRST_PLAYER_ID = 1 << 24
-"""Lower ids are the characters'."""
-
-_HEAD = [
-    ("owner", "<u4"),  # an incarnation
-    ("version", "<u4"),  # rises with each change of owner
-    ("id", "<u4"),
-    ("cell", "<u4"),
-    ("key", "<u8"),  # a hash of the token
-    ("cursor", "<u8"),  # the stamp of the last gift taken in
-    ("session", "<u8"),
-    ("gateway", "<u4"),  # 0 once the session has ended
-    ("slot", "<u4"),
-    ("applied", "<u4"),
-]
-HEAD = np.dtype(_HEAD)
 _DONE, _WAIT, _FENCED = range(3)
 _GAME = keys.PREFIX + "game"
-
-
-def record_row(state: np.dtype) -> np.dtype:
-    """A head, then the game's state, filled up to a multiple of 8 bytes."""
-    spare = -(HEAD.itemsize + state.itemsize) % 8
-    return np.dtype([*_HEAD, ("state", state), ("spare", f"V{spare}")])
-
-
-def gift_row(gift: np.dtype) -> np.dtype:
-    """Redis sets the stamp, which rises from gift to gift."""
-    return np.dtype([("stamp", "<u8"), ("sender", "<u4"), ("receiver", "<u4"), ("gift", gift)])
 
 
 class Written(NamedTuple):
     fenced: bool
     landed: int
     """The counter of the last earlier batch that wrote anything."""
-    lost: Rows
+    lost: EntityIds
     """The ids of the records that were not the server's to write."""
-    moved: Rows
+    moved: EntityIds
     """The ids of those that it gave up. A move to a server that is not live is a checkpoint."""
-    pending: Rows
+    pending: StructArray
     """The records that it owns and that are new, have mail, or were asked about."""
-    mail: Rows
+    mail: StructArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +45,10 @@ class Batch:
     server: int
     counter: int
     kind: Literal["write", "settle", "reclaim"]
-    records: Rows
-    targets: Rows
+    records: StructArray
+    targets: StructArray
     """The next owners of the last so many records."""
-    gifts: Rows
+    gifts: StructArray
 
     def arguments(self) -> list[Any]:
         records = self.records.itemsize, self.records.tobytes(), self.targets.tobytes()
@@ -95,7 +67,7 @@ class Batch:
 class Claimed(NamedTuple):
     first_session: int
     """This and the numbers after it, one for each claim, are above all earlier sessions."""
-    heads: Rows
+    heads: StructArray
     """What Redis now holds for each claim, the new ones last; all zero if there is no record."""
 
 
@@ -105,9 +77,9 @@ class Claims:
 
     script: ClassVar[str] = "claim"
     generation: str
-    heads: Rows
+    heads: StructArray
     """Each has an id, the version last seen, and the wanted owner or NO_OWNER."""
-    new: Rows
+    new: StructArray
     """Whole records to create if their id is free, with version 0."""
 
     def arguments(self) -> list[Any]:
@@ -129,7 +101,7 @@ class Orphans:
     def arguments(self) -> list[Any]:
         return [self.generation, HEAD.itemsize, self.limit]
 
-    def read(self, answer: list[Any]) -> Rows:
+    def read(self, answer: list[Any]) -> StructArray:
         return np.frombuffer(answer[1] if answer[0] == _DONE else b"", HEAD)
 
 

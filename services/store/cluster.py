@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from redis.asyncio import Redis
 
-from balancer.errors import InputError
-from services.store import keys
+from zonemesh.errors import InputError
+from zonemesh.services.store import keys
 
 HISTORY_LENGTH = 1000
 _LEASE_MS = 3000

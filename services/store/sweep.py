@@ -3,21 +3,16 @@
 import numpy as np
 from redis.asyncio import Redis
 
-from balancer.arrays import Ints
-from services.control.messages import Plan
-from services.mesh_rows import Rows
-from services.store.avatars import HEAD, NO_OWNER, Claims, Orphans, send
+from zonemesh.arrays import StructArray
+from zonemesh.services.protocol.plans import Plan, incarnations
+from zonemesh.services.protocol.records import HEAD
+from zonemesh.services.store.avatars import Claims, Orphans, send
 
 _AT_ONCE = 2000
 """Avatars in one script, which holds up all of Redis while it runs."""
 
 
-def incarnations(plan: Plan) -> Ints:
-    """The plan's incarnations by index. The last, for the index −1, is NO_OWNER."""
-    return np.array([*(server.incarnation for server in plan.servers), NO_OWNER], np.int32)
-
-
-def rescue(plan: Plan, orphans: Rows) -> Claims:
+def rescue(plan: Plan, orphans: StructArray) -> Claims:
     """Claims that give each avatar to the owner of its cell."""
     heads = orphans.copy()
     heads["owner"] = incarnations(plan)[plan.owners[heads["cell"]]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from balancer.world import World
+from zonemesh.world.grid import World
 
 
 def random_world(random, walls=True):

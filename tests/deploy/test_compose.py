@@ -14,10 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from loadgen.api import Api
 from tests.deploy.hosts import get, private_network, relocated
 from tests.programs import require
 from tests.waiting import until
+from zonemesh.loadgen.api import Api
 
 ROOT = Path(__file__).parents[2]
 BOTS = 20
@@ -56,8 +56,10 @@ def test_what_is_built_or_mounted_from_the_checkout_exists(services):
 
 
 @pytest.mark.timeout(600)  # the installed copy compiles its hot loops afresh
-def test_the_services_come_up_from_their_own_commands_with_bots_playing(services, tmp_path):
-    for program in ("redis-server", "prometheus", "wget"):
+def test_the_services_come_up_from_their_own_commands_with_bots_playing(
+    services, system_redis, tmp_path
+):
+    for program in ("prometheus", "wget"):
         require(program)
     services = {name: service for name, service in services.items() if name != "grafana"}
     with private_network(tmp_path) as hosts:

@@ -12,11 +12,11 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from loadgen.api import Api, Unavailable
 from tests.crowd import roaming, until_all_play_on
 from tests.deploy.hosts import get, private_network, relocated
 from tests.programs import require
 from tests.waiting import until
+from zonemesh.loadgen.api import Api, Unavailable
 
 TOKEN = "a-token-for-this-test"
 PLAYERS = 30
@@ -56,8 +56,9 @@ def test_each_service_and_disruption_budget_selects_the_pods_of_its_name(manifes
 
 
 @pytest.mark.timeout(600)
-def test_players_play_on_while_pods_on_separate_hosts_are_replaced(manifests, tmp_path):
-    require("redis-server")
+def test_players_play_on_while_pods_on_separate_hosts_are_replaced(
+    manifests, system_redis, tmp_path
+):
     with private_network(tmp_path) as hosts:
         pods = {}
         for name, template in pod_templates(manifests).items():

@@ -9,11 +9,11 @@ import httpx
 import pytest
 import yaml
 
-from loadgen.api import Api
-from services.launcher.ports import free_port
 from tests.crowd import roaming
 from tests.programs import require
 from tests.waiting import until
+from zonemesh.loadgen.api import Api
+from zonemesh.services.launcher.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 PROMETHEUS = ROOT / "deploy/prometheus"

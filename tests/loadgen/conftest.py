@@ -1,8 +1,8 @@
 import pytest
 
-from loadgen.api import Api, Unavailable
-from services.launcher.cluster import LocalCluster
 from tests.waiting import until
+from zonemesh.loadgen.api import Api, Unavailable
+from zonemesh.services.launcher.cluster import LocalCluster
 
 WORLD = """
 [world]

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from balancer.ground import ground_of
-from balancer.scenarios.crowds import EVENT, ROAM, TOWNS
-from balancer.scenarios.walking import SPEED
-from balancer.world import World
-from loadgen.behaviour import STUCK_SECONDS, Behaviour, Script, State
+from zonemesh.balancer.offline.scenarios.crowds import EVENT, ROAM, TOWNS
+from zonemesh.balancer.offline.scenarios.walking import SPEED
+from zonemesh.loadgen.behaviour import STUCK_SECONDS, Behaviour, Script, State
+from zonemesh.world.grid import World
+from zonemesh.world.ground import ground_of
 
 
 def walk(bot, seconds, step=0.25):

@@ -9,13 +9,13 @@ from contextlib import asynccontextmanager
 import numpy as np
 import uvloop
 
-from loadgen.api import Unavailable
-from loadgen.chaos.patience import until_well
-from loadgen.chaos.witnesses import Witnesses
-from loadgen.player import Player
-from loadgen.walker import WalkerSession
-from services.game import walkers_codec as codec
-from services.player_protocol import Refusal
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.api import Unavailable
+from zonemesh.loadgen.chaos.polling import until_well
+from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.player import Player
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol.player import Refusal
 
 
 def in_a_loop(test):

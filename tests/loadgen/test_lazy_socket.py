@@ -2,7 +2,7 @@ import random
 
 from websocket import ABNF
 
-from loadgen.lazy_socket import split_frames
+from zonemesh.loadgen.lazy_socket import split_frames
 
 
 def test_frames_of_every_length_come_whole_however_the_bytes_are_cut():

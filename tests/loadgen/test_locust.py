@@ -12,11 +12,11 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from balancer.scenarios.crowds import ROAM
-from loadgen.launch import LOCUSTFILE, locust_command
-from services.launcher.ports import free_port
-from services.settings import LOOPBACK
 from tests.waiting import until
+from zonemesh.balancer.offline.scenarios.crowds import ROAM
+from zonemesh.loadgen.launch import LOCUSTFILE, locust_command
+from zonemesh.services.launcher.ports import free_port
+from zonemesh.services.runtime.settings import LOOPBACK
 
 LOCUST = [sys.executable, "-m", "locust"]
 REPLAY = [*LOCUST, "-f", LOCUSTFILE.with_name("replay.py"), "--headless", "--only-summary"]

@@ -3,15 +3,15 @@ import threading
 import numpy as np
 import pytest
 
-from balancer.cases import trace_case
-from balancer.errors import InputError
-from balancer.traces.writer import TraceWriter
-from balancer.world import Setup, World
-from balancer.world_file import read_setup
-from loadgen.api import Api, Unavailable, operators_token
-from loadgen.recording import record, world_files
-from services.launcher.ports import free_port
-from services.settings import LOOPBACK
+from zonemesh.balancer.offline.cases import trace_case
+from zonemesh.balancer.offline.traces.writer import TraceWriter
+from zonemesh.errors import InputError
+from zonemesh.loadgen.api import Api, Unavailable, operators_token
+from zonemesh.loadgen.recording import record, world_files
+from zonemesh.services.launcher.ports import free_port
+from zonemesh.services.runtime.settings import LOOPBACK
+from zonemesh.world.files import read_setup
+from zonemesh.world.grid import Setup, World
 
 
 def test_the_world_beside_a_trace_reads_back_with_its_map(tmp_path):

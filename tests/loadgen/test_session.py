@@ -2,10 +2,10 @@ import struct
 
 import pytest
 
-from loadgen.session import Violation
-from loadgen.walker import WalkerSession
-from services import player_protocol as protocol
-from services.game import walkers_codec as codec
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.session import Violation
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol import player as protocol
 
 TOKEN = b"t" * protocol.TOKEN_SIZE
 INPUTS = [codec.steer(n, 0) for n in range(1, 401)]

@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 
-from balancer.load import Frame
-from loadgen.tracks import tracks, visits
+from zonemesh.balancer.model.load import Frame
+from zonemesh.loadgen.tracks import tracks, visits
 
 
 def frames_of(*places):

@@ -15,18 +15,20 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-import services
-from balancer.errors import InputError
-from services.control.api import choosing, one_off, reading, steering
-from services.control.api.context import AtDesk, Desk, problem, problems
-from services.control.api.forwarding import Forwarding
-from services.control.api.guard import Guard
-from services.control.fleet import ConflictError
-from services.control.term import UnavailableError
-from services.control.worker import JobError
-from services.settings import Tls
+from zonemesh.errors import InputError
+from zonemesh.services.control.api import one_off
+from zonemesh.services.control.api import operations as steering
+from zonemesh.services.control.api import status as reading
+from zonemesh.services.control.api import strategies as choosing
+from zonemesh.services.control.api.context import ApiContext, AtDesk, problem, problems
+from zonemesh.services.control.api.forwarding import Forwarding
+from zonemesh.services.control.api.guard import Guard
+from zonemesh.services.control.leader_loop import UnavailableError
+from zonemesh.services.control.membership.fleet import ConflictError
+from zonemesh.services.control.planning.worker import JobError
+from zonemesh.services.runtime.settings import Tls
 
-_LIVE_MAP = Path(services.__file__).with_name("web")
+_LIVE_MAP = Path(__file__).parents[1] / "web"
 _CODES = {InputError: 422, JobError: 422, ConflictError: 409, UnavailableError: 503}
 _DESCRIPTION = (
     "Watch and steer one Zonemesh cluster. Any of its balancers answers. "
@@ -63,7 +65,7 @@ async def metrics(desk: AtDesk) -> Response:
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def create_app(desk: Desk, tls: Tls | None, allowed_hosts: Collection[str]) -> ASGIApp:
+def create_app(desk: ApiContext, tls: Tls | None, allowed_hosts: Collection[str]) -> ASGIApp:
     app: FastAPI = FastAPIOffline(
         title="Zonemesh",
         version=version("zonemesh"),

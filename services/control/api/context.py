@@ -9,26 +9,26 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import HTTPBearer
 
-from balancer.arrays import Owners
-from services.control.api.models import Problem
-from services.control.election import Election
-from services.control.leader import Question
-from services.control.term import Term, UnavailableError
-from services.control.worker import Worker
-from services.credentials import authorises
+from zonemesh.arrays import Owners
+from zonemesh.services.control.api.models import Problem
+from zonemesh.services.control.election import Election
+from zonemesh.services.control.leader_loop import LeaderLoop, UnavailableError
+from zonemesh.services.control.planning.leader import PlanningJob
+from zonemesh.services.control.planning.worker import Worker
+from zonemesh.services.runtime.credentials import authorises
 
 NO_TOKEN = "this needs the header 'Authorization: Bearer TOKEN', with the balancer's token"
 
 
 class Proposal(NamedTuple):
-    asked: Question
+    asked: PlanningJob
     owners: Owners
     strategy: str
     seconds: float
 
 
 @dataclass
-class Desk:
+class ApiContext:
     election: Election
     token: str = field(repr=False)
     worker: Worker
@@ -37,18 +37,18 @@ class Desk:
     choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while the strategy or a policy changes, so that the two always fit."""
 
-    def last_term(self) -> Term:
+    def last_term(self) -> LeaderLoop:
         """For reading: without Redis, what was last known is better than nothing."""
         if self.election.term is None:
             raise UnavailableError("there is no leader yet: it is starting, or waiting for Redis")
         return self.election.term
 
 
-async def _desk(request: Request) -> Desk:
+async def _desk(request: Request) -> ApiContext:
     return request.app.state.desk
 
 
-AtDesk = Annotated[Desk, Depends(_desk)]
+AtDesk = Annotated[ApiContext, Depends(_desk)]
 _SCHEME = HTTPBearer(
     auto_error=False, description="ZONEMESH_TOKEN, or the file `token` in the data folder."
 )

@@ -12,9 +12,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from services.control.api.context import problem
-from services.control.election import Addresses, Election
-from services.settings import Tls
+from zonemesh.services.control.api.context import problem
+from zonemesh.services.control.election import Addresses, Election
+from zonemesh.services.runtime.settings import Tls
 
 if TYPE_CHECKING:
     import httpx

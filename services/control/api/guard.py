@@ -8,8 +8,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from services.control.api.context import NO_TOKEN, problem
-from services.credentials import authorises
+from zonemesh.services.control.api.context import NO_TOKEN, problem
+from zonemesh.services.runtime.credentials import authorises
 
 BODY_LIMIT = 16 << 20
 _TOO_LARGE = f"a body is at most {BODY_LIMIT >> 20} MB"

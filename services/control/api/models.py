@@ -117,7 +117,7 @@ class Record(Model):
     after: Figures | None = None
 
 
-class Moment(Model):
+class Sample(Model):
     """The figures of one second."""
 
     time: Time

@@ -9,11 +9,11 @@ import numpy as np
 from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
-from balancer import oneshot
-from balancer.strategies.catalogue import DEFAULT
-from balancer.world import World
-from services.control.api import models
-from services.control.api.context import WITH_TOKEN, AtDesk, problems
+from zonemesh.balancer.strategies import oneshot
+from zonemesh.balancer.strategies.registry import DEFAULT
+from zonemesh.services.control.api import models
+from zonemesh.services.control.api.context import WITH_TOKEN, AtDesk, problems
+from zonemesh.world.grid import World
 
 router = APIRouter(tags=["Planning alone"], dependencies=WITH_TOKEN)
 

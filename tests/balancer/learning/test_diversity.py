@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from balancer.learning.diversity import diversity, novelty
+from zonemesh.balancer.learning.trainers.diversity import diversity, novelty
 
 
 def test_two_policies_have_the_determinant_of_their_kernel():

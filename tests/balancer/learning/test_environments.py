@@ -6,13 +6,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from scipy.ndimage import label
 
-from balancer.cases import scenario_case
-from balancer.errors import InputError
-from balancer.learning.course import course_of
-from balancer.search.dials import Dials
-from balancer.simulator import Simulation
-from balancer.world import Setup, World
+from zonemesh.balancer.learning.episode_data import episode_data_of
+from zonemesh.balancer.offline.cases import scenario_case
+from zonemesh.balancer.offline.simulator import Simulation
+from zonemesh.balancer.search.parameters import CostParameters
 from zonemesh.environments import REPLAN, WALKER, Material
+from zonemesh.errors import InputError
+from zonemesh.world.grid import Setup, World
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -33,7 +33,7 @@ def test_each_environment_passes_gymnasiums_checker(name, settings):
 @pytest.mark.parametrize(("step", "every"), [(1, 5), (3, 6)])
 def test_the_waste_of_the_turns_is_the_simulators_for_the_same_plans(step, every):
     case = scenario_case("event", seed=1, avatars=300, seconds=60, step=step, every=every)
-    course = course_of(case)
+    course = episode_data_of(case)
     plans = iter(course.plans[1:])
     simulation = Simulation(case.setup, lambda snapshot: next(plans, None), case.timing)
     figures = simulation.run(islice(case.loads(), round((60 - every) / step) + 1))
@@ -42,13 +42,13 @@ def test_the_waste_of_the_turns_is_the_simulators_for_the_same_plans(step, every
 
 
 def test_an_outage_takes_a_server_away_and_brings_it_back():
-    course = course_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
+    course = episode_data_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
     assert [len(set(plan)) for plan in course.plans[1:]] == [8, 8, 8, 8, 7, 7, 7, 8]
 
 
 def test_a_world_with_one_server_is_refused():
     with pytest.raises(InputError, match="nothing to learn with one server"):
-        course_of(scenario_case("roam", setup=Setup(World(), (100.0,)), seconds=20))
+        episode_data_of(scenario_case("roam", setup=Setup(World(), (100.0,)), seconds=20))
 
 
 def test_a_policy_careless_of_handoffs_earns_less_than_anneals_dials():
@@ -61,7 +61,7 @@ def test_a_policy_careless_of_handoffs_earns_less_than_anneals_dials():
         "soon_flows": -1,
         "lasting_flows": -1,
     }.items():
-        careless[Dials._fields.index(name)] = turn
+        careless[CostParameters._fields.index(name)] = turn
 
     def rewards(action):
         for seed in range(6):

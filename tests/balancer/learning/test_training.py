@@ -14,18 +14,18 @@ import numpy as np
 import psutil
 import pytest
 
-from balancer.errors import InputError
-from balancer.learning.environments import environment_of
-from balancer.learning.episodes import played
-from balancer.learning.ray_session import ray_session
-from balancer.learning.recipe import EVOLUTIONS, Material, Recipe
-from balancer.learning.run import Run, trainer_for
-from balancer.learning.trainer import first_layers
-from balancer.strategies.policy import Policy
-from balancer.strategies.policy_file import load_policy, policy_bytes, read_policy
-from balancer.strategies.ppo import Ppo
 from tests.programs import require
 from tests.waiting import until
+from zonemesh.balancer.learning.config import EVOLUTIONS, Material, TrainingConfig
+from zonemesh.balancer.learning.envs.registry import environment_of
+from zonemesh.balancer.learning.episodes import played
+from zonemesh.balancer.learning.run import Run, trainer_for
+from zonemesh.balancer.learning.trainers.contract import first_layers
+from zonemesh.balancer.learning.trainers.ray_session import ray_session
+from zonemesh.balancer.strategies.learned.policy import Policy
+from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy_bytes, read_policy
+from zonemesh.balancer.strategies.learned.ppo import Ppo
+from zonemesh.errors import InputError
 
 FEW_CASES = Material(cases=2)
 TRAIN = [sys.executable, "-m", "zonemesh", "train"]
@@ -51,9 +51,9 @@ def trained(folder, recipe):
 @pytest.mark.parametrize(
     "recipe",
     [
-        Recipe("ppo", "ppo", 500, material=FEW_CASES),
-        Recipe("ppo-walker", "ppo", 500, observation="crop"),
-        Recipe("ppo-walker", "dqn", 1000),
+        TrainingConfig("ppo", "ppo", 500, material=FEW_CASES),
+        TrainingConfig("ppo-walker", "ppo", 500, observation="crop"),
+        TrainingConfig("ppo-walker", "dqn", 1000),
     ],
     ids=lambda recipe: f"{recipe.strategy} by {recipe.algorithm}",
 )
@@ -88,7 +88,7 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, recipe):
 def test_dqns_target_never_takes_a_masked_action(cluster):
     import torch
 
-    recipe = Recipe("ppo-walker", "dqn")
+    recipe = TrainingConfig("ppo-walker", "dqn")
     view = environment_of(recipe).view
     states = torch.rand(50, view.size)
     only = torch.arange(50) % 4
@@ -101,7 +101,7 @@ def test_dqns_target_never_takes_a_masked_action(cluster):
 
 @pytest.mark.parametrize("algorithm", EVOLUTIONS)
 def test_every_member_of_a_population_is_an_ordinary_policy(cluster, tmp_path, algorithm):
-    run = trained(tmp_path, Recipe("ppo", algorithm, 1, population=2, material=FEW_CASES))
+    run = trained(tmp_path, TrainingConfig("ppo", algorithm, 1, population=2, material=FEW_CASES))
     one, two = (Ppo(policy=str(tmp_path / f"member-{rank}.json")).network for rank in (1, 2))
     assert (one.layers[0][0] != two.layers[0][0]).any()
     assert f"--algorithm {algorithm}" in one.training["command"]
@@ -109,7 +109,7 @@ def test_every_member_of_a_population_is_an_ordinary_policy(cluster, tmp_path, a
 
 
 def test_evolution_resumed_on_actors_matches_an_unbroken_run_here(cluster, tmp_path):
-    recipe = Recipe("ppo-walker", "dvd-es", 10_000, population=2)
+    recipe = TrainingConfig("ppo-walker", "dvd-es", 10_000, population=2)
     whole = trained(tmp_path / "whole", recipe)
     with closing(Run.new(tmp_path / "cut", replace(recipe, env_runners=1)).training()) as points:
         next(points)
@@ -172,6 +172,6 @@ def test_ctrl_c_saves_and_resume_finishes_with_no_outside_contact(tmp_path):
 def test_a_folder_in_use_is_not_overwritten_and_a_stray_one_is_not_resumed(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="not empty"):
-        Run.new(tmp_path, Recipe("ppo-walker"))
+        Run.new(tmp_path, TrainingConfig("ppo-walker"))
     with pytest.raises(InputError, match="no run to resume"):
         Run.resumed(tmp_path)

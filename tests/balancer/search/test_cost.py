@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from balancer.load import Meter
-from balancer.placement import mended
-from balancer.search.annealing import anneal
-from balancer.search.cost import best_levels, cells_of, cost_of, tally
-from balancer.search.dials import Dials
-from balancer.search.improving import improve, seed_search
-from balancer.search.pricing import prices_of
-from balancer.search.prospect import prospect_of
-from balancer.snapshot import Tracker
 from tests.balancer.worlds import random_crowd, random_owners, random_world
+from zonemesh.balancer.model.load import Meter
+from zonemesh.balancer.model.placement import mended
+from zonemesh.balancer.model.snapshot import Tracker
+from zonemesh.balancer.search.annealing import anneal
+from zonemesh.balancer.search.cost import best_levels, cells_of, cost_of, tally
+from zonemesh.balancer.search.cost_model import cost_model_of
+from zonemesh.balancer.search.forecast import forecast_of
+from zonemesh.balancer.search.local_search import improve, seed_search
+from zonemesh.balancer.search.parameters import CostParameters
 
 
 def problem(seed):
@@ -22,7 +22,9 @@ def problem(seed):
         tracker.observe(time, meter.load(time, np.arange(len(xy)), moved))
     snapshot = tracker.snapshot([1, 2, 2, 4], random_owners(random, world, 4))
     seed_search(seed)
-    prices = prices_of(prospect_of(snapshot), snapshot.capacities, snapshot.owners, Dials())
+    prices = cost_model_of(
+        forecast_of(snapshot), snapshot.capacities, snapshot.owners, CostParameters()
+    )
     return prices, mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
 
 

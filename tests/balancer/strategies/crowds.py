@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from balancer.load import Load, measure
-from balancer.pairs import CellPairs
-from balancer.snapshot import snapshot_of
-from balancer.world import World
+from zonemesh.balancer.model.load import Load, measure
+from zonemesh.balancer.model.pairs import CellPairs
+from zonemesh.balancer.model.snapshot import snapshot_of
+from zonemesh.world.grid import World
 
 
 def written(weights, capacities, owners=None, links=None, rows=1):

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from balancer.placement import completed
-from balancer.strategies.catalogue import Catalogue
-from balancer.strategies.conformance import ConformanceError, check_strategy
-from balancer.strategies.contract import Strategy
+from zonemesh.balancer.model.placement import completed
+from zonemesh.balancer.strategies.conformance import ConformanceError, check_strategy
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.registry import StrategyLoader
 
 CALLS = itertools.count()
 
 
-@pytest.mark.parametrize("name", Catalogue().names())
+@pytest.mark.parametrize("name", StrategyLoader().names())
 def test_every_strategy_conforms(name):
-    check_strategy(Catalogue().create(name))
+    check_strategy(StrategyLoader().create(name))
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from balancer.cases import scenario_case
-from balancer.load import Frame, loads_of, measure
-from balancer.planning import outcome, proposal
-from balancer.scores import fragments, utilisations
-from balancer.simulator import Simulation, Timing, planner_for
-from balancer.snapshot import Tracker, snapshot_of
-from balancer.strategies.anneal import Anneal
-from balancer.strategies.catalogue import strategy_from
-from balancer.strategies.ppo import Ppo
-from balancer.world import DEFAULT_SETUP
 from tests.balancer.worlds import random_crowd, random_owners, random_world
+from zonemesh.balancer.model.load import Frame, loads_of, measure
+from zonemesh.balancer.model.scores import fragments, utilisations
+from zonemesh.balancer.model.snapshot import Tracker, snapshot_of
+from zonemesh.balancer.offline.cases import scenario_case
+from zonemesh.balancer.offline.simulator import Simulation, Timing, planner_for
+from zonemesh.balancer.strategies.anneal import Anneal
+from zonemesh.balancer.strategies.learned.ppo import Ppo
+from zonemesh.balancer.strategies.planning import outcome, proposal
+from zonemesh.balancer.strategies.registry import strategy_from
+from zonemesh.world.grid import DEFAULT_SETUP
 
 both = pytest.mark.parametrize("strategy", [Anneal(), Ppo()], ids=["anneal", "ppo"])
 

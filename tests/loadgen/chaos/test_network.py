@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from loadgen.chaos.network import LOOPBACK, Cut, Network
+from zonemesh.loadgen.chaos.network import LOOPBACK, Cut, Network
 
 
 async def echo(reader, writer):

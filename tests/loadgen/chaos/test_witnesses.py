@@ -2,9 +2,9 @@
 
 import struct
 
-from balancer.world import World
-from loadgen.chaos.witnesses import Witnesses
-from services import player_protocol as protocol
+from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.services.protocol import player as protocol
+from zonemesh.world.grid import World
 
 
 def crowd_shown(*frames):

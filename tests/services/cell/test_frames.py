@@ -3,15 +3,15 @@ import math
 import numpy as np
 import pytest
 
-from balancer.errors import InputError
-from balancer.world import World
-from services import player_protocol as protocol
-from services.cell.rehearsal import Rehearsal
-from services.cell.server import Limits
-from services.game import walkers_codec as codec
-from services.game.walkers import Walkers
-from services.mesh_rows import ADDRESS
 from tests.services.simulation.nodes import payload_of
+from zonemesh.errors import InputError
+from zonemesh.game import walkers_codec as codec
+from zonemesh.game.walkers import Walkers
+from zonemesh.services.cell.server import Limits
+from zonemesh.services.cell.warm_up import WarmUpServer
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.mesh_rows import ADDRESS
+from zonemesh.world.grid import World
 
 RNG = np.random.default_rng(0)
 CROWDS = {
@@ -27,7 +27,7 @@ CROWDS = {
 @pytest.mark.parametrize("limit", [1, 7, 1000])
 @pytest.mark.parametrize("crowd", CROWDS)
 def test_each_frame_shows_the_nearest_in_view(crowd, limit):
-    rehearsal = Rehearsal(Walkers(World()), Limits(limit, 30), CROWDS[crowd])
+    rehearsal = WarmUpServer(Walkers(World()), Limits(limit, 30), CROWDS[crowd])
     [[batch]] = rehearsal.tick().frames.values()
     ids, xy = rehearsal.server.positions()
     places = dict(zip(ids.tolist(), map(tuple, xy.tolist()), strict=True))
@@ -46,4 +46,4 @@ def test_each_frame_shows_the_nearest_in_view(crowd, limit):
 
 def test_a_view_limit_that_no_frame_could_hold_is_refused():
     with pytest.raises(InputError, match="holds 5458 others"):
-        Rehearsal(Walkers(World()), Limits(6000, 30), CROWDS["alone"])
+        WarmUpServer(Walkers(World()), Limits(6000, 30), CROWDS["alone"])

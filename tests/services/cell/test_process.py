@@ -10,12 +10,12 @@ import grpc
 import pytest
 import websocket
 
-from services import player_protocol as protocol
-from services import rpc
-from services.launcher.cluster import LocalCluster
-from services.stubs.mesh_pb2 import PlayerBatch
-from services.stubs.mesh_pb2_grpc import MeshStub
 from tests.waiting import until
+from zonemesh.services.launcher.cluster import LocalCluster
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
+from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshStub
+from zonemesh.services.runtime import rpc
 
 SLOW_GAME = """
 import os, time

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from services.launcher.cluster import LocalCluster
 from tests.services.control import unruly
 from tests.services.control.stand_ins import Crowd, api_of
+from zonemesh.services.launcher.cluster import LocalCluster
 
 ENV = {
     "ZONEMESH_EVERY": "1",

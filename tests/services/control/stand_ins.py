@@ -8,11 +8,11 @@ from contextlib import suppress
 import httpx
 import numpy as np
 
-from balancer.load import Load
-from balancer.pairs import CellPairs
-from services.control.client import BalancerClient, Member, fetch_world
-from services.stubs import balancer_pb2 as pb
 from tests.waiting import until
+from zonemesh.balancer.model.load import Load
+from zonemesh.balancer.model.pairs import CellPairs
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
 
 
 class StandIn(Member):

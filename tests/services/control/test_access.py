@@ -8,15 +8,15 @@ import httpx
 import pytest
 import redis
 
-from balancer.errors import InputError
-from services.credentials import credential
-from services.settings import Tls
-from services.stubs import balancer_pb2 as pb
-from services.stubs.balancer_pb2_grpc import BalancerStub
 from tests.programs import require
 from tests.services.control.conftest import balancer_alone
 from tests.services.control.stand_ins import api_of
 from tests.waiting import until
+from zonemesh.errors import InputError
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
+from zonemesh.services.runtime.credentials import credential
+from zonemesh.services.runtime.settings import Tls
 
 
 @pytest.fixture(scope="module")

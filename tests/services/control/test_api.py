@@ -7,11 +7,11 @@ import httpx
 import numpy as np
 import pytest
 
-from balancer.strategies.policy_file import SHIPPED
-from services.stubs import balancer_pb2 as pb
 from tests.services.control import unruly
 from tests.services.control.conftest import balancer_alone
 from tests.waiting import until
+from zonemesh.balancer.strategies.learned.policy_file import SHIPPED
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 
 @pytest.fixture(scope="module")

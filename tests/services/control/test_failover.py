@@ -8,17 +8,20 @@ from functools import partial
 import pytest
 import redis
 
-from balancer.errors import InputError
-from balancer.strategies.policy_file import SHIPPED, policy_bytes
-from services import rpc
-from services.control.servicer import SERVICE
-from services.launcher.cluster import LocalCluster
-from services.store import keys
-from services.stubs.balancer_pb2_grpc import BalancerServicer, add_BalancerServicer_to_server
-from tests.balancer.strategies.test_policy_file import new_policy
+from tests.balancer.strategies.learned.test_policy_file import new_policy
 from tests.services.control.conftest import balancer_alone
 from tests.services.control.stand_ins import Crowd, api_of
 from tests.waiting import until
+from zonemesh.balancer.strategies.learned.policy_file import SHIPPED, policy_bytes
+from zonemesh.errors import InputError
+from zonemesh.services.control.servicer import SERVICE
+from zonemesh.services.launcher.cluster import LocalCluster
+from zonemesh.services.protocol.stubs.balancer_pb2_grpc import (
+    BalancerServicer,
+    add_BalancerServicer_to_server,
+)
+from zonemesh.services.runtime import rpc
+from zonemesh.services.store import keys
 
 
 def ready(api, **wanted):

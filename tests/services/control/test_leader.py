@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from balancer.errors import InputError
-from balancer.placement import completed, divided
-from balancer.strategies.contract import Strategy
-from balancer.strategies.static import Static
-from services.control.fleet import ConflictError, FencedError
-from services.stubs import balancer_pb2 as pb
-from tests.services.control.rig import WORLD, Rig
+from tests.services.control.cluster import WORLD, Rig
+from zonemesh.balancer.model.placement import completed, divided
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.static import Static
+from zonemesh.errors import InputError
+from zonemesh.services.control.membership.fleet import ConflictError, FencedError
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 import pytest
 
-from services.control.fleet import ConflictError, FencedError
-from services.stubs import balancer_pb2 as pb
-from tests.services.control.rig import Rig
+from tests.services.control.cluster import Rig
+from zonemesh.services.control.membership.fleet import ConflictError, FencedError
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balancer.placement import completed
-from balancer.strategies.contract import Strategy
+from zonemesh.balancer.model.placement import completed
+from zonemesh.balancer.strategies.contract import Strategy
 
 NAME = f"{__name__}:Unruly"
 

@@ -3,11 +3,11 @@ import subprocess
 
 import websocket
 
-from services import player_protocol as protocol
-from services.game import walkers_codec as codec
-from services.player_protocol import Refusal
-from services.settings import Tls
 from tests.programs import require
+from zonemesh.game import walkers_codec as codec
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.runtime.settings import Tls
 
 WORLD = """
 [world]

@@ -3,7 +3,7 @@ import socket
 import numpy as np
 import pytest
 
-from services.gateway.ring import Ring
+from zonemesh.services.gateway.ring import Ring
 
 
 def test_more_sends_than_the_ring_holds_arrive_in_order_and_failures_take_nothing():

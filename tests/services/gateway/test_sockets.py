@@ -12,19 +12,20 @@ import uvloop
 import websocket
 from websocket import ABNF
 
-from balancer.world import World
-from services import player_protocol as protocol
-from services.control.messages import Plan
-from services.game import walkers_codec as codec
-from services.game.layout import Layout
-from services.game.walkers import Walkers
-from services.gateway import direct, sockets
-from services.gateway.gateway import Gateway
-from services.mesh_rows import ADDRESS
-from services.player_protocol import Refusal
-from services.store.avatars import HEAD, Claimed
-from services.stubs import balancer_pb2 as pb
-from services.stubs.mesh_pb2 import FrameBatch
+from zonemesh.game import walkers_codec as codec
+from zonemesh.game.walkers import Walkers
+from zonemesh.services.gateway import direct, sockets
+from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.mesh_rows import ADDRESS
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.protocol.records import HEAD
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch
+from zonemesh.services.store.avatars import Claimed
+from zonemesh.world.grid import World
 
 
 class Rig:
@@ -45,7 +46,7 @@ class Rig:
         client.send_binary(protocol.encode_join())
         claims = await self.until(self.gateway.next_claims)
         heads = claims.new[list(HEAD.names)].astype(HEAD)
-        self.gateway.hear_store(Claimed(self._sequence + 1, heads))
+        self.gateway.on_store_reply(Claimed(self._sequence + 1, heads))
         player = max(self.gateway.players.values(), key=lambda player: player.slot)
         self.send_frame(player, 128)
         for _ in ("welcome", "frame"):
@@ -61,7 +62,7 @@ class Rig:
         address = player.session + np.array([0, len(frames)], "<u4").tobytes()
         assert len(address) == ADDRESS.itemsize
         batch = FrameBatch(server=1, sequence=self._sequence, addresses=address)
-        self.sockets.send(self.gateway.hear_server(batch, frames), frames)
+        self.sockets.send(self.gateway.on_frame_batch(batch, frames), frames)
 
     def tick(self):
         self.sockets.read()

@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import click
 
-from loadgen.session import Violation
 from tests.services.simulation.network import scratch_redis
 from tests.services.simulation.schedule import Schedule
+from zonemesh.loadgen.session import Violation
 
 
 def run(seeds):

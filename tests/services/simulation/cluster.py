@@ -6,17 +6,17 @@ from collections import Counter
 
 import numpy as np
 
-from balancer.world import World
-from services.cell.server import Limits
-from services.control.messages import Plan
-from services.game.layout import Layout
-from services.game.walkers import Walkers
-from services.store import keys
-from services.store.avatars import Batch, Orphans
-from services.store.sweep import rescue
-from services.stubs import balancer_pb2 as pb
 from tests.services.simulation.network import TICK, Network, Store
 from tests.services.simulation.nodes import CellNode, Client, GatewayNode
+from zonemesh.game.walkers import Walkers
+from zonemesh.services.cell.server import Limits
+from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.store import keys
+from zonemesh.services.store.avatars import Batch, Orphans
+from zonemesh.services.store.sweep import rescue
+from zonemesh.world.grid import World
 
 STRIP = World(columns=6, rows=1, cell_size=10, view_radius=15)
 """Avatars walk at up to 5 units a second here, and see past the next cell."""

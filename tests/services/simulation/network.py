@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import redis
 
-from services.store.avatars import script_of
+from zonemesh.services.launcher.redis_server import find_redis_server
+from zonemesh.services.store.avatars import script_of
 
 TICK = 100
 """Time is in milliseconds."""
@@ -88,7 +89,7 @@ def scratch_redis():
     """A connection to a Redis that keeps nothing on disk."""
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--port", "0", "--unixsocket", f"{folder}/socket", "--save", "", "--dir", folder]
-        server = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
+        server = subprocess.Popen([find_redis_server(), *flags], stdout=subprocess.DEVNULL)
         connection = redis.UnixDomainSocketConnection(f"{folder}/socket", 60, protocol=2)
         try:
             while server.poll() is None:

@@ -1,10 +1,10 @@
 """Stand-ins for the processes. Each holds the real logic, and only carries its messages."""
 
-from loadgen.walker import WalkerSession
-from services.cell.server import CellServer
-from services.gateway.gateway import Gateway
-from services.player_protocol import Refusal
 from tests.services.simulation.network import TICK
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.cell.server import CellServer
+from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.protocol.player import Refusal
 
 
 class Node:
@@ -45,23 +45,23 @@ class CellNode(Node):
         output = self.server.tick(self.network.now // TICK, gateways)
         for number, batches in output.frames.items():
             for batch in batches:
-                self.network.send(gateways[number].do, gateways[number].hear_server, batch)
+                self.network.send(gateways[number].do, gateways[number].on_frame_batch, batch)
         self._share(output.ghosts)
         self._write()
 
-    def hear_gateway(self, gateway, batch):
-        self.server.hear_gateway(gateway, batch)
+    def on_gateway_batch(self, gateway, batch):
+        self.server.on_gateway_batch(gateway, batch)
         if batch.attached:
             self._write()
 
-    def hear_peer(self, batch):
-        self.server.hear_peer(batch)
+    def on_peer_batch(self, batch):
+        self.server.on_peer_batch(batch)
 
     def _share(self, batches):
         for incarnation, batch in batches.items():
             self.cluster.shared[self.incarnation, incarnation] += len(batch.ghosts)
             if peer := self.cluster.cells.get(incarnation):
-                self.network.send(peer.do, peer.hear_peer, batch)
+                self.network.send(peer.do, peer.on_peer_batch, batch)
 
     def _write(self):
         if self.alive and (batch := self.server.next_batch()):
@@ -69,7 +69,7 @@ class CellNode(Node):
             self.cluster.note_handoffs("sent", batch)
 
     def _hear_store(self, batch, written):
-        self._share(self.server.hear_store(written))
+        self._share(self.server.on_store_reply(written))
         self.cluster.note_handoffs("answered", batch)
         self._write()
 
@@ -94,15 +94,15 @@ class GatewayNode(Node):
         if not player.welcomed:
             self._claim()
 
-    def hear_server(self, batch):
+    def on_frame_batch(self, batch):
         frames = batch.frames
-        for _, slot, _, start, stop in self.gateway.hear_server(batch, frames).tolist():
+        for _, slot, _, start, stop in self.gateway.on_frame_batch(batch, frames).tolist():
             self.gateway.players[slot].connection.send(payload_of(frames[start:stop]))
 
     def _flush(self):
         for incarnation, batch in self.gateway.batches().items():
             if cell := self.cluster.cells.get(incarnation):
-                self.network.send(cell.do, cell.hear_gateway, self.number, batch)
+                self.network.send(cell.do, cell.on_gateway_batch, self.number, batch)
         self._claim()
 
     def _claim(self):
@@ -110,7 +110,7 @@ class GatewayNode(Node):
             self.cluster.store.call(claims, lambda answer: self.do(self._hear_store, answer))
 
     def _hear_store(self, claimed):
-        self.gateway.hear_store(claimed)
+        self.gateway.on_store_reply(claimed)
         self._flush()
 
 

@@ -5,13 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from loadgen.walker import WalkerSession
-from services.game import walkers_codec as codec
-from services.player_protocol import Refusal
-from services.store import keys
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
+from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.store import keys
 
 PLAYERS = 6
 STORMY_TICKS = 25

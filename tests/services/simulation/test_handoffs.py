@@ -1,8 +1,8 @@
 import pytest
 
-from services.game import walkers_codec as codec
-from services.store import keys
-from services.store.avatars import Batch
+from zonemesh.game import walkers_codec as codec
+from zonemesh.services.store import keys
+from zonemesh.services.store.avatars import Batch
 
 STEPS = "sent", "stored", "answered"
 
@@ -189,8 +189,8 @@ def test_a_player_plays_on_if_redis_stops_at_any_step_of_its_handoff(cluster, st
 def test_a_late_copy_of_a_handoff_does_not_bring_back_an_avatar_that_has_moved_on(cluster):
     [player] = cluster.join((19, 5))
     target, heard = cluster.cells[2].server, []
-    hear = target.hear_peer
-    target.hear_peer = lambda batch: (heard.append(batch), hear(batch))
+    hear = target.on_peer_batch
+    target.on_peer_batch = lambda batch: (heard.append(batch), hear(batch))
     player.send(codec.walk_to(45, 5, 5))
     cluster.run(60)
     [handoff] = [batch for batch in heard if batch.handed_over]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from loadgen.session import Violation
-from services.cell import rules
 from tests.services.simulation.schedule import Schedule
+from zonemesh.loadgen.session import Violation
+from zonemesh.services.cell import rules
 
 
 @pytest.mark.parametrize("first", range(0, 200, 50))

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from loadgen.session import Session
-from services import player_protocol as protocol
-from services.game import walkers_codec as codec
-from services.game.walkers import Walkers
-from services.player_protocol import Refusal
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
+from zonemesh.game import walkers_codec as codec
+from zonemesh.game.walkers import Walkers
+from zonemesh.loadgen.session import Session
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.player import Refusal
 
 
 @pytest.mark.parametrize("gateway", [0, 1])

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from balancer.world import World
-from services.game import walkers_codec as codec
+from zonemesh.game import walkers_codec as codec
+from zonemesh.world.grid import World
 
 
 def assert_views_are_a_single_servers(clients, radius, ticks):

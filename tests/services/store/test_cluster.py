@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from balancer.errors import InputError
-from services.store import keys
-from services.store.cluster import ClusterStore, DeposedError
-from services.store.connection import connect
+from zonemesh.errors import InputError
+from zonemesh.services.store import keys
+from zonemesh.services.store.cluster import ClusterStore, DeposedError
+from zonemesh.services.store.connection import connect
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def with_stores(redis_settings):
     """Runs a scenario with a leader's store on a founded cluster, and a standby's."""
 
     async def run(scenario):
-        async with connect(redis_settings, timeout=60) as redis:
+        async with connect(redis_settings.redis, redis_settings.secret, timeout=60) as redis:
             leader, standby = ClusterStore(redis), ClusterStore(redis)
             assert await standby.claim("standby", even_if_empty=False) is None
             await leader.claim("first term", even_if_empty=True)

@@ -1,0 +1,132 @@
+"""Everything that decides what a training run learns. Light enough for `--help`."""
+
+import dataclasses
+import math
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from zonemesh.errors import InputError
+
+STRATEGIES = ("ppo", "ppo-walker")
+EVOLUTIONS = ("es", "nsr-es", "dvd-es")
+ALGORITHMS = ("ppo", "dqn", *EVOLUTIONS)
+SCHEDULES = ("linear", "constant", "cosine")
+OBSERVATIONS = ("features", "planes", "crop")
+INVALID_ACTIONS = ("mask", "penalise", "end")
+REWARD_TERMS = {
+    "step": 0.01,
+    "invalid": 0.05,
+    "fragment": 0.1,
+    "unused": 1.0,
+    "jump": 1.0,
+    "split": 1.0,
+}
+"""The walker's penalties and their usual sizes. The first four are the paper's terms."""
+
+_WALKERS_ONLY = ("observation", "invalid_actions", "reward")
+
+
+@dataclass(frozen=True)
+class Material:
+    """The movement to train on. With no sources, a built-in mix of crowds, maps and fleets."""
+
+    sources: tuple[str, ...] = ()
+    """Names of scenarios and paths of traces."""
+    world: str | None = None
+    cases: int = 200
+    """How many cases are made from scenarios."""
+    step: float = 1.0
+    gap: float | None = None
+    every: float = 5.0
+    columns: str | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        return not self.sources and not self.world
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    strategy: str = "ppo"
+    algorithm: str = "ppo"
+    steps: int = 500_000
+    seed: int = 0
+    start_from: str | None = None
+    """A policy file, or "shipped". None starts untrained."""
+    learning_rate: float | None = None
+    """None is the algorithm's usual one."""
+    schedule: str = "linear"
+    observation: str = "features"
+    invalid_actions: str = "mask"
+    reward: str = ""
+    """Changes to REWARD_TERMS, as `term=size,…`."""
+    population: int = 5
+    env_runners: int = 0
+    """Processes that play episodes. With none, the trainer's own process does."""
+    material: Material = Material()
+
+    def __post_init__(self) -> None:
+        reward_terms(self.reward)
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
+            raise InputError("--learning-rate must be above 0 and at most 1")
+        if self.strategy == "ppo":
+            if self.algorithm == "dqn":
+                raise InputError("--algorithm dqn is a choice of --strategy ppo-walker only")
+            for name in _WALKERS_ONLY:
+                if getattr(self, name) != getattr(TrainingConfig, name):
+                    raise InputError(f"{_flag(name)} is a choice of --strategy ppo-walker only")
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return (32, 32) if self.observation == "features" else (64, 64)
+
+    def rate_at(self, steps: int, usual: float) -> float:
+        """The learning rate once this many steps are done."""
+        done = min(steps / self.steps, 1.0)
+        left = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
+        return (self.learning_rate or usual) * max(left[self.schedule], 0.02)
+
+    def command(self) -> str:
+        """The command line that makes this recipe."""
+        words = ["zonemesh", "train", *self.material.sources]
+        for part in (self, self.material):
+            for field in dataclasses.fields(part):
+                value = getattr(part, field.name)
+                usual = value == field.default and field.name not in ("strategy", "steps", "seed")
+                if not usual and field.name not in ("material", "sources"):
+                    words += [_flag(field.name), str(value)]
+        return shlex.join(words)
+
+    @staticmethod
+    def from_flat(values: dict[str, Any]) -> "TrainingConfig":
+        """A recipe from its own fields and its material's, side by side."""
+        names = {field.name for field in dataclasses.fields(Material)}
+        material = {name: value for name, value in values.items() if name in names}
+        material["sources"] = tuple(material.get("sources", ()))
+        rest = {name: value for name, value in values.items() if name not in names}
+        return TrainingConfig(**rest, material=Material(**material))
+
+    def flat(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self)
+        material = values.pop("material")
+        return values | material
+
+
+def reward_terms(changes: str) -> dict[str, float]:
+    terms = dict(REWARD_TERMS)
+    for item in filter(str.strip, changes.split(",")):
+        name, _, size = (part.strip().lower() for part in item.partition("="))
+        if name not in terms:
+            raise InputError(f"unknown reward term {name!r}; choose from {', '.join(terms)}")
+        try:
+            terms[name] = float(size)
+        except ValueError:
+            terms[name] = -1.0
+        if not 0 <= terms[name] < float("inf"):
+            raise InputError(f"write a reward term as {name}=SIZE, a penalty of 0 or more")
+    return terms
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,116 @@
+"""A case made ready for training: each moment of planning, and what really followed it.
+
+Loads do not depend on the plan, so all of this is worked out once and replayed many times.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from zonemesh.arrays import NOBODY, FloatArray, Owners
+from zonemesh.balancer.model.load import Load
+from zonemesh.balancer.model.pairs import CellPairs
+from zonemesh.balancer.model.placement import mended
+from zonemesh.balancer.model.scores import forced, peak
+from zonemesh.balancer.model.snapshot import Tracker, snapshot_of
+from zonemesh.balancer.offline.cases import Case
+from zonemesh.balancer.search.cost_model import cost_model_of
+from zonemesh.balancer.search.forecast import Forecast, forecast_of
+from zonemesh.balancer.search.parameters import CostParameters
+from zonemesh.balancer.strategies.anneal import Anneal
+from zonemesh.balancer.strategies.learned.policy import Singles
+from zonemesh.errors import InputError
+
+# Training searches briefly, and so gets through about ten times as many plans.
+_SEARCH = Anneal(effort=0.3)
+_LEAST_NOISE = 0.01
+# CellPairs drops faint values, so prices are kept in millionths.
+_MILLION = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """A moment of planning. The policy sees the prospect; what follows it is hindsight."""
+
+    load: Load
+    capacities: FloatArray
+    prospect: Forecast
+    weights: Singles
+    """By cell, for each frame up to the next plan."""
+    borders: CellPairs
+    """The waste over those frames of cutting each pair of cells, in millionths."""
+
+    def opening(self, last: Owners) -> tuple[Owners, Owners]:
+        """The last plan without a server that has left, and the same made whole."""
+        servers, world = len(self.capacities), self.prospect.world
+        if last.max() == servers - 1:
+            return last, last
+        owners = np.where(last < servers, last, NOBODY).astype(np.int32)
+        return owners, mended(snapshot_of(world, self.load, self.capacities, owners))
+
+    def plan(self, owners: Owners, start: Owners, dials: CostParameters, seed: int) -> Owners:
+        prices = cost_model_of(self.prospect, self.capacities, owners, dials)
+        return _SEARCH.improved(prices, start, seed)
+
+    def waste(self, before: Owners, after: Owners) -> float:
+        """The waste from this plan up to the next."""
+        peaks = [peak(frame, after, self.capacities) for frame in self.weights]
+        handoffs = forced(self.load, before, after) * self.prospect.handoff / self.prospect.every
+        return sum(peaks) / len(peaks) - 1 + self.borders.cut(after) / _MILLION + handoffs
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodeData:
+    """The turns of a case, and how `anneal` does on them: the mark that a policy is to beat."""
+
+    turns: list[Turn] = field(default_factory=list)
+    plans: list[Owners] = field(default_factory=list)
+    """`anneal`'s plan in force as each turn begins."""
+    wastes: list[float] = field(default_factory=list)
+
+    @cached_property
+    def noise(self) -> float:
+        """How much waste usually differs from one plan to the next."""
+        return float(2 * np.median(np.abs(np.diff(self.wastes)))) + _LEAST_NOISE
+
+
+def episode_data_of(case: Case, outage: bool = False) -> EpisodeData:
+    """With an `outage`, the last server is away for the middle third."""
+    if len(case.setup.capacities) < 2 or case.setup.world.open.sum() < 2:
+        raise InputError(f"{case.name}: there is nothing to learn with one server or one cell")
+    course, owners = EpisodeData(), np.full(case.setup.world.cells, NOBODY, np.int32)
+    for turn in _turns(case, outage):
+        course.turns.append(turn)
+        course.plans.append(owners)
+        before, start = turn.opening(owners)
+        owners = turn.plan(before, start, CostParameters(), len(course.turns))
+        course.wastes.append(turn.waste(before, owners))
+    return course
+
+
+def _turns(case: Case, outage: bool) -> Iterator[Turn]:
+    """Those with avatars, both then and in some frame before the next plan."""
+    step, stride = case.timing.step, case.timing.frames_per_plan
+    tracker, loads = Tracker(case.setup.world), enumerate(case.loads())
+    frames = list(islice(loads, 1))
+    while frames:
+        for index, load in frames:
+            tracker.observe(index * step, load)
+        away = outage and len(case.setup.capacities) > 2 and 3 * index // case.frame_count == 1
+        fleet = case.setup.capacities[:-1] if away else case.setup.capacities
+        snapshot = tracker.snapshot(fleet, None, stride * step)
+        frames = list(islice(loads, stride))
+        following = [each for _, each in frames if each.heads.any()]
+        if following and load.heads.any():
+            prospect, borders = forecast_of(snapshot), CellPairs.empty()
+            for each in following:
+                prices = each.links.mix(
+                    _MILLION / max(each.pairs, 1), each.flows, _MILLION * prospect.handoff
+                )
+                borders = borders.mix(1, prices, 1 / len(following))
+            weights = np.array([each.weights for each in following], np.float32)
+            bare = Load(load.weights, load.heads, 0.0, CellPairs.empty())
+            yield Turn(bare, snapshot.capacities, prospect, weights, borders)

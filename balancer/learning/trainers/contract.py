@@ -1,0 +1,39 @@
+"""What every training algorithm offers to a run."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from zonemesh.balancer.learning.config import TrainingConfig
+from zonemesh.balancer.strategies.learned.policy import Layer, View, untrained
+from zonemesh.balancer.strategies.learned.policy_file import load_policy
+from zonemesh.errors import InputError
+
+
+def first_layers(recipe: TrainingConfig, view: View, member: int = 0) -> tuple[Layer, ...]:
+    """The network that training starts from."""
+    if recipe.start_from is None:
+        return untrained(view, recipe.hidden, recipe.seed + member * 2**32)
+    path = "" if recipe.start_from.lower() == "shipped" else recipe.start_from
+    policy = load_policy(path, recipe.strategy)
+    if policy.view != view:
+        raise InputError(f"--start-from: that policy sees {policy.observation}, on its own grid")
+    return policy.layers
+
+
+class Trainer(ABC):
+    @abstractmethod
+    def iterate(self) -> dict[str, float]:
+        """Train a little. Gives the `steps` so far, the mean `reward` of an episode, and more."""
+
+    @abstractmethod
+    def members(self) -> list[tuple[Layer, ...]]:
+        """The layers of each network being trained, the best first."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def restore(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""From positions to loads, forecasts, snapshots and scores."""

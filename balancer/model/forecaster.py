@@ -1,0 +1,78 @@
+"""From an outlook to a forecast: trust it as far as earlier outlooks came true.
+
+Avatars that walk straight earn full trust, and ones that mill about earn little, with no setting.
+"""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from zonemesh.arrays import FloatArray
+from zonemesh.balancer.model.load import LATER, SOON, Load
+from zonemesh.world.grid import World
+
+_MEMORY = 60.0
+"""Seconds over which the record of hits and misses fades."""
+_FIRST_TRUST = 0.7
+# A forecast serves for a span of time, over which a cell changes less than by the span's middle.
+_SPAN_SHARE = 0.9
+
+
+class _Record:
+    """How much of the change in head counts foreseen for one lead has come about."""
+
+    def __init__(self, lead: float) -> None:
+        self._lead = lead
+        self._pending: deque[tuple[float, FloatArray, FloatArray]] = deque()
+        self._time = self._came_true = self._foreseen = 0.0
+
+    def observe(self, time: float, heads: FloatArray, foreseen: FloatArray | None) -> None:
+        while self._pending and time - self._pending[0][0] > self._lead - 0.5:
+            _, before, change = self._pending.popleft()
+            fade = math.exp(-abs(time - self._time) / _MEMORY)
+            self._came_true = self._came_true * fade + float((change * (heads - before)).sum())
+            self._foreseen = self._foreseen * fade + float((change * change).sum())
+            self._time = time
+        if foreseen is not None:
+            self._pending.append((time, heads, foreseen - heads))
+
+    @property
+    def trust(self) -> float:
+        share = (self._came_true + _FIRST_TRUST) / (self._foreseen + 1)
+        return _SPAN_SHARE * min(max(share, 0.0), 1.0)
+
+
+class Forecaster:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._soon, self._later = _Record(SOON), _Record(LATER)
+
+    def observe(self, time: float, load: Load) -> None:
+        outlook = load.outlook
+        self._soon.observe(time, load.heads, outlook.soon.heads if outlook else None)
+        self._later.observe(time, load.heads, outlook.later_heads if outlook else None)
+
+    def soon(self, latest: Load) -> Load:
+        if latest.outlook is None:
+            return latest
+        return latest.mix(1 - self._soon.trust, latest.outlook.soon, self._soon.trust)
+
+    def later(self, latest: Load) -> FloatArray:
+        if latest.outlook is None or not latest.heads.any():
+            return latest.weights
+        now = self._weights_if_spread(latest.heads)
+        change = self._weights_if_spread(latest.outlook.later_heads) - now
+        scale = self._later.trust * latest.weights.sum() / now.sum()
+        return np.maximum(latest.weights + scale * change, 0)
+
+    def _weights_if_spread(self, heads: FloatArray) -> FloatArray:
+        """Roughly what cells would weigh with their avatars spread evenly inside them."""
+        from scipy.ndimage import gaussian_filter  # spares processes that never look ahead
+
+        world = self._world
+        reach = min(world.view_radius / world.cell_size, max(world.columns, world.rows))
+        blur = math.sqrt(reach**2 / 4 + 1 / 6)
+        grid = heads.reshape(world.rows, world.columns)
+        density = gaussian_filter(grid, blur, mode="constant", truncate=2.5).ravel()
+        return heads * (1 + math.pi * reach**2 * density)

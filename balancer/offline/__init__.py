@@ -1,0 +1,1 @@
+"""Running strategies on scenarios and traces, with no cluster."""

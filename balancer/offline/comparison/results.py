@@ -1,0 +1,184 @@
+"""What a comparison found: each run, and the means over seeds."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+
+from scipy.special import stdtrit
+
+from zonemesh.balancer.model.scores import Figures
+from zonemesh.balancer.offline.comparison.runs import Failure, Result
+from zonemesh.balancer.offline.simulator import Timing
+from zonemesh.world.grid import Setup
+
+MEASURES = (*(field.name for field in fields(Figures)), "plans", "plan_ms")
+_DECIMALS = {"peak": 3, "cross": 3, "forced": 2, "walked": 2, "fragments": 1, "overload": 2}
+COLUMNS = ("waste", "behind", *_DECIMALS, "plan ms")
+"""Of a table for people."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    margin: float | None
+    """Half the width of the 95% confidence interval (Student's t). None with one value."""
+
+    @staticmethod
+    def of(values: Sequence[float]) -> "Estimate":
+        count, mean = len(values), statistics.fmean(values)
+        if count < 2:
+            return Estimate(mean, None)
+        error = statistics.stdev(values) / math.sqrt(count)
+        return Estimate(mean, float(stdtrit(count - 1, 0.975)) * error)
+
+    def text(self, digits: int) -> str:
+        margin = "" if self.margin is None else f" ±{self.margin:.{digits}f}"
+        return f"{self.mean:.{digits}f}{margin}"
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """What is left of a case once it has been played."""
+
+    setup: Setup
+    timing: Timing
+    seconds: float
+    seeded: bool
+    fitted: bool
+    notes: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        world, timing = self.setup.world, self.timing
+        return (
+            f"{world.columns} × {world.rows} cells, {len(self.setup.capacities)} servers, "
+            f"{self.seconds:g} s, a chance to plan every {timing.frames_per_plan * timing.step:g} s"
+            + ("" if self.seeded else "; a trace, so seeds vary only the strategies")
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    case: str
+    facts: Facts
+    strategy: str
+    seed: int
+    result: Result | Failure
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """By the names in MEASURES; empty if the run failed."""
+        if isinstance(self.result, Failure):
+            return {}
+        result = self.result
+        return {**asdict(result.figures), "plans": result.plans, "plan_ms": result.plan_ms}
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One strategy on one case, over all seeds."""
+
+    case: str
+    strategy: str
+    runs: list[Run]
+
+    @property
+    def results(self) -> list[Result]:
+        return [run.result for run in self.runs if isinstance(run.result, Result)]
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Empty if any run failed, as a mean of the survivors would flatter the strategy."""
+        measures = [run.measures for run in self.runs]
+        if not all(measures):
+            return {}
+        return {name: Estimate.of([each[name] for each in measures]) for name in MEASURES}
+
+    def behind(self, best: "Summary") -> Estimate:
+        """Its waste less another's, seed by seed, which cancels most of the crowds' variety."""
+        pairs = zip(self.results, best.results, strict=True)
+        return Estimate.of([own.figures.waste - other.figures.waste for own, other in pairs])
+
+    @property
+    def waste(self) -> float:
+        """The mean; infinite if any run failed."""
+        return self.estimates["waste"].mean if self.estimates else math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    runs: list[Run]
+    handoff_cost: float
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Summary]]:
+        """By case, then by strategy, both in the order given."""
+        table: dict[str, dict[str, Summary]] = {}
+        for run in self.runs:
+            row = table.setdefault(run.case, {})
+            row.setdefault(run.strategy, Summary(run.case, run.strategy, [])).runs.append(run)
+        return table
+
+    @cached_property
+    def cases(self) -> dict[str, Facts]:
+        """Each case as it was with the first seed."""
+        return {
+            name: next(iter(row.values())).runs[0].facts for name, row in self.summaries.items()
+        }
+
+    @property
+    def strategies(self) -> list[str]:
+        return list(dict.fromkeys(run.strategy for run in self.runs))
+
+    @property
+    def legend(self) -> str:
+        count = len(self.seeds)
+        seeds = f"Means of {count} seeds ± the 95% confidence interval" if count > 1 else "One seed"
+        waste = f"(peak − 1) + cross + {self.handoff_cost:g} × (forced + walked)"
+        return (
+            f"{seeds}.\nWaste is {waste}; lower is better.\n"
+            "Behind is the waste above the best strategy's, paired by seed."
+        )
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({run.seed for run in self.runs})
+
+    @property
+    def failures(self) -> list[str]:
+        return [
+            f"{run.strategy} failed on {run.case} with seed {run.seed}, {run.result.reason}"
+            for run in self.runs
+            if isinstance(run.result, Failure)
+        ]
+
+    def ranked(self, case: str) -> list[Summary]:
+        """The strategies on a case, least waste first."""
+        return sorted(self.summaries[case].values(), key=lambda summary: summary.waste)
+
+    def rows(self, case: str) -> dict[str, list[str]]:
+        """Each strategy's COLUMNS as text, least waste first."""
+        ranked, rows = self.ranked(case), {}
+        for summary in ranked:
+            if not (estimates := summary.estimates):
+                rows[summary.strategy] = ["failed", *[""] * (len(COLUMNS) - 1)]
+                continue
+            rows[summary.strategy] = [
+                estimates["waste"].text(3),
+                "" if summary is ranked[0] else summary.behind(ranked[0]).text(3),
+                *(estimates[name].text(decimals) for name, decimals in _DECIMALS.items()),
+                f"{estimates['plan_ms'].mean:.1f}",
+            ]
+        return rows
+
+    def overall(self) -> dict[str, float]:
+        """Each strategy's geometric mean of waste over the cases, least first."""
+        rows = list(self.summaries.values())
+        means = {
+            strategy: math.prod(max(row[strategy].waste, 0) ** (1 / len(rows)) for row in rows)
+            for strategy in rows[0]
+            if all(row[strategy].estimates for row in rows)
+        }
+        return dict(sorted(means.items(), key=lambda item: item[1]))

@@ -1,0 +1,1 @@
+"""Strategies that run a trained policy, with NumPy alone."""

@@ -1,0 +1,80 @@
+"""What the searching strategies share: when to search, how hard, and when to keep the result."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from zonemesh.arrays import NOBODY, Owners
+from zonemesh.balancer.model.placement import mended
+from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.search.cost import CostModel, cost_of
+from zonemesh.balancer.search.cost_model import cost_model_of
+from zonemesh.balancer.search.forecast import Forecast, forecast_of
+from zonemesh.balancer.search.local_search import seed_search, usual_work
+from zonemesh.balancer.search.parameters import CostParameters
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.errors import InputError
+
+MOST_EFFORT = 1000.0
+# Extra work stops at this: a few seconds' worth for a first plan, and under one for a later plan.
+_MOST_FIRST_WORK, _MOST_LATER_WORK = 30e6, 10e6
+# The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
+_WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
+# A crowd is still if its weights differ from their recent mean by less than this share.
+_STILL = 0.005
+# A crowd is packed if one cell holds this share of its weight.
+_PACKED = 0.9
+
+
+@dataclass(frozen=True)
+class Searching(Strategy):
+    tolerance: float = 1.0
+    effort: float = 1.0
+    """The work of a plan, as a multiple of the usual for this size of world and fleet."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.effort <= MOST_EFFORT:
+            raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}")
+
+    @abstractmethod
+    def search(self, prices: CostModel, start: Owners, work: int, seed: int) -> Owners:
+        """A plan with no fragments, found from `start` with about this much work."""
+
+    def thoroughness(self, servers: int, first: bool) -> float:
+        """Times the usual work. A first plan forces nobody to move, and later ones build on it."""
+        return 16 if first else 1
+
+    def dials(self, snapshot: Snapshot, prospect: Forecast, start: Owners) -> CostParameters:
+        """The dials for this plan, whose search begins at `start`."""
+        return CostParameters()
+
+    def propose(self, snapshot: Snapshot, seed: int) -> Owners:
+        start, weights = mended(snapshot), snapshot.latest.weights
+        if snapshot.servers == 1 or weights.sum() < 1e-6 or _is_beyond_help(snapshot, start):
+            return start
+        still = np.abs(weights - snapshot.smoothed.weights).sum() < _STILL * weights.sum()
+        prospect = forecast_of(snapshot)
+        dials = self.dials(snapshot, prospect, start)
+        prices = cost_model_of(prospect, snapshot.capacities, snapshot.owners, dials)
+        return self.improved(prices, start, seed, still)
+
+    def improved(self, prices: CostModel, start: Owners, seed: int, still: bool = False) -> Owners:
+        """What the search finds from a whole plan, if that saves enough; or else that plan."""
+        first = bool((prices.homes == NOBODY).all())
+        # New luck would find a still crowd a slightly better plan now and then, for ever.
+        seed = 0 if still and not first else seed
+        usual, most = usual_work(prices), _MOST_FIRST_WORK if first else _MOST_LATER_WORK
+        work = max(usual, min(usual * self.thoroughness(len(prices.scales), first), most))
+        seed_search(seed)
+        found = self.search(prices, start.copy(), max(1, int(work * self.effort)), seed)
+        least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING
+        return found if cost_of(prices, found) < cost_of(prices, start) - least_saving else start
+
+
+def _is_beyond_help(snapshot: Snapshot, owners: Owners) -> bool:
+    """Whether the crowd is packed into one cell, which the strongest server has already."""
+    weights, capacities = snapshot.latest.weights, snapshot.capacities
+    packed = weights.max() >= _PACKED * weights.sum()
+    return bool(packed and capacities[owners[weights.argmax()]] == capacities.max())

@@ -1,0 +1,94 @@
+"""A small cluster with two of everything but Redis, and every link inside it through a relay."""
+
+import asyncio
+from pathlib import Path
+
+from zonemesh.errors import InputError
+from zonemesh.loadgen.api import Api
+from zonemesh.loadgen.chaos.network import LOOPBACK, Network
+from zonemesh.services.launcher.cluster import LocalCluster
+
+# Small enough that a few dozen players always meet and cross borders.
+WORLD = """\
+[world]
+columns = 6
+rows = 6
+cell_size = 30
+view_radius = 30
+
+[servers]
+capacities = {capacities}
+"""
+CAPACITY = 2000
+_PORT_FOR_PEERS = {"redis": "port", "balancer": "grpc_port", "cell": "port"}
+
+
+class ChaosCluster:
+    """Use with `async with`. The relays live in the caller's event loop, which must not block."""
+
+    def __init__(self, data: Path, servers: int, env: dict[str, str] | None = None) -> None:
+        data.mkdir(parents=True, exist_ok=True)
+        (data / "world.toml").write_text(WORLD.format(capacities=[CAPACITY] * servers))
+        self.cluster = LocalCluster(
+            data,
+            data / "world.toml",
+            balancers=2,
+            gateways=2,
+            restart=True,
+            env=env,
+        )
+        self.network = Network(lambda name: self.cluster[name].pid)
+        self.apis = [Api(url, self.cluster.token) for url in self.cluster.urls]
+        self._names: dict[str, str] = {}
+        """By the address that peers dial."""
+
+    async def __aenter__(self) -> "ChaosCluster":
+        try:
+            await self._put_relays_between()
+            self.cluster.start()
+            await asyncio.to_thread(self.cluster.wait_ready)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.network.cut(None)
+        await asyncio.to_thread(self.cluster.stop)
+        await self.network.close()
+
+    def names(self, kind: str) -> list[str]:
+        return [child.name for child in self.cluster.of_kind(kind)]
+
+    def leader(self) -> str:
+        """It blocks, as `unhealed` does."""
+        return self._names[self.apis[0].get("status")["leader"]]
+
+    def unhealed(self) -> str | None:
+        """A complaint, unless every process runs and each balancer sees the whole fleet."""
+        if dead := [name for name, child in self.cluster.children.items() if not child.running]:
+            return f"{', '.join(dead)} is not running"
+        try:
+            for api in self.apis:
+                status, servers = api.get("status"), api.get("servers")
+                active = sorted(server["id"] for server in servers if server["state"] == "active")
+                if active != sorted(self.names("cell")):
+                    return f"the active servers are {active}"
+                if not status["ready"] or status["gateways"] != len(self.names("gateway")):
+                    return f"the status is {status}"
+        except InputError as error:
+            return str(error)
+        return None
+
+    async def _put_relays_between(self) -> None:
+        children, relays = self.cluster.children, {}
+        for name, child in children.items():
+            if flag := _PORT_FOR_PEERS.get(child.kind):
+                relays[name] = f"{LOOPBACK}:{await self.network.front(name, child.ports[flag])}"
+                child.env["ZONEMESH_ADVERTISE"] = relays[name]
+        for child in children.values():
+            child.env["ZONEMESH_REDIS"] = f"redis://{relays['redis']}"
+            child.env["ZONEMESH_BALANCER"] = ",".join(
+                map(relays.__getitem__, self.names("balancer"))
+            )
+        self._names = {address: name for name, address in relays.items()}

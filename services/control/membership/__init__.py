@@ -1,0 +1,1 @@
+"""Which cell servers and gateways belong to the cluster, and which are alive."""

@@ -1,0 +1,1 @@
+"""Deciding when to plan, and running the strategy."""

@@ -1,0 +1,102 @@
+"""The strategies that a balancer can run, and the policies that they are given."""
+
+import dataclasses
+import hashlib
+import inspect
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.learned.contract import Learned
+from zonemesh.balancer.strategies.learned.policy_file import check_fit
+from zonemesh.balancer.strategies.registry import DEFAULT, StrategyLoader, parse
+from zonemesh.errors import InputError
+from zonemesh.services.control.api.models import StrategyChoice, StrategyInfo
+from zonemesh.services.control.state.cluster_state import Opening
+from zonemesh.world.grid import World
+
+POLICY = "policy"
+"""The setting that is a file's path to a strategy, and an uploaded policy's name over REST."""
+
+
+class StrategyRegistry:
+    def __init__(
+        self, strategy: str | None, offered: Iterable[str], world: World, folder: Path
+    ) -> None:
+        """`strategy` and `offered` come from the command line, so they may name any class."""
+        name, settings = parse(strategy or DEFAULT)
+        offered = list(offered)
+        self._catalogue = StrategyLoader([name, *offered])
+        self._world, self._folder = world, folder
+        for other in offered:
+            self._catalogue.kind(other)
+        self._fitting(name, settings)
+        policies = {}
+        if path := settings.get(POLICY):
+            content = Path(path).expanduser().read_bytes()
+            stem = re.sub(r"[^A-Za-z0-9_-]", "-", Path(path).stem)[:40]
+            settings[POLICY] = f"{stem}-{digest(content)[:8]}"
+            policies[settings[POLICY]] = content
+        choice = StrategyChoice(name=self._catalogue.canonical(name), settings={**settings})
+        self.opening = Opening(choice, policies, explicit=bool(strategy))
+
+    def create(
+        self, choice: StrategyChoice, policies: Mapping[str, bytes]
+    ) -> tuple[StrategyChoice, Strategy]:
+        """The strategy, and the choice as the catalogue spells it. No path in it is opened."""
+        name, settings = self._catalogue.canonical(choice.name), dict(choice.settings)
+        if policy := str(settings.get(POLICY, "")):
+            if policy not in policies:
+                raise InputError(
+                    f"no policy is named {policy!r}; upload one with PUT /v1/policies/NAME"
+                )
+            settings[POLICY] = str(self._file_of(policies[policy]))
+        try:
+            strategy = self._fitting(name, settings)
+        except InputError as error:
+            message = str(error).replace(str(settings[POLICY]), policy) if policy else str(error)
+            raise InputError(message) from None
+        except Exception as error:  # A user's own class may refuse its settings in any way.
+            raise InputError(f"{name} refuses these settings: {error}") from error
+        typed = {key: policy if key == POLICY else getattr(strategy, key) for key in settings}
+        return StrategyChoice(name=name, settings=typed), strategy
+
+    @cached_property
+    def descriptions(self) -> list[StrategyInfo]:
+        """This imports every strategy, so call it off the event loop."""
+        return [self._describe(name) for name in self._catalogue.names()]
+
+    def _fitting(self, name: str, settings: Mapping[str, object]) -> Strategy:
+        strategy = self._catalogue.create(name, settings)
+        if isinstance(strategy, Learned):
+            check_fit(strategy.network, self._world)
+        return strategy
+
+    def _describe(self, name: str) -> StrategyInfo:
+        try:
+            kind = self._catalogue.kind(name)
+            kind()
+        except Exception as error:
+            return StrategyInfo(
+                name=name, description=str(error), settings={}, active=False, available=False
+            )
+        return StrategyInfo(
+            name=name,
+            description=(inspect.getdoc(kind) or "").partition("\n")[0],
+            settings={f.name: f.default for f in dataclasses.fields(kind) if f.init},
+            active=False,
+            available=True,
+        )
+
+    def _file_of(self, content: bytes) -> Path:
+        """Named by its content, so that nothing cached under a path can be stale."""
+        path = self._folder / f"{digest(content)}.json"
+        if not path.exists():
+            path.write_bytes(content)
+        return path
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,1 @@
+"""The layouts of messages and stored records, each defined once."""

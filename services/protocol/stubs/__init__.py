@@ -1,0 +1,1 @@
+"""Python code generated from `proto/`. Run `make stubs` to renew it."""

@@ -1,0 +1,33 @@
+"""The tick clock that cell servers and gateways share."""
+
+import asyncio
+import gc
+import math
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from zonemesh.services.protocol.player import TICK
+
+_REST = 0.01
+"""Seconds left to messages between two ticks, however late these are."""
+
+
+async def ticks(early: float = 0.0) -> AsyncIterator[int]:
+    """Each tick's number, `early` seconds before the wall clock reaches it. Late ones are skipped.
+
+    With all processes on one beat, an input or a ghost waits for no more than one tick.
+    """
+    while True:
+        now = time.time() + early
+        tick = math.floor((now + _REST) / TICK) + 1
+        await asyncio.sleep(tick * TICK - now)
+        yield tick
+
+
+@contextmanager
+def warming_up() -> Iterator[None]:
+    """Wraps the first calls of a process's kernels, and then keeps garbage collection short."""
+    yield
+    # A full collection would walk all of Numba's objects, and make a tick late.
+    gc.freeze()

@@ -1,1 +1,0 @@
-"""Python code generated from `proto/`. Run `python -m services.stubs.generate` to renew it."""

@@ -1,0 +1,49 @@
+"""Zonemesh: one seamless game world on many servers.
+
+These are the public names. Each is imported on first use, which keeps the command line quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from zonemesh.balancer.model.placement import completed as completed
+    from zonemesh.balancer.model.placement import mended as mended
+    from zonemesh.balancer.model.snapshot import Snapshot as Snapshot
+    from zonemesh.balancer.offline.comparison.compare import compare as compare
+    from zonemesh.balancer.strategies.conformance import check_strategy as check_strategy
+    from zonemesh.balancer.strategies.contract import Strategy as Strategy
+    from zonemesh.balancer.strategies.oneshot import Plan as Plan
+    from zonemesh.balancer.strategies.oneshot import plan as plan
+    from zonemesh.errors import InputError as InputError
+    from zonemesh.game.contract import Game as Game
+    from zonemesh.game.contract import Scene as Scene
+    from zonemesh.game.walkers import Walkers as Walkers
+    from zonemesh.game.walls import Walls as Walls
+    from zonemesh.world.files import read_setup as read_setup
+    from zonemesh.world.grid import World as World
+
+_MODULES = {
+    "Game": "zonemesh.game.contract",
+    "InputError": "zonemesh.errors",
+    "Plan": "zonemesh.balancer.strategies.oneshot",
+    "Scene": "zonemesh.game.contract",
+    "Snapshot": "zonemesh.balancer.model.snapshot",
+    "Strategy": "zonemesh.balancer.strategies.contract",
+    "Walkers": "zonemesh.game.walkers",
+    "Walls": "zonemesh.game.walls",
+    "World": "zonemesh.world.grid",
+    "check_strategy": "zonemesh.balancer.strategies.conformance",
+    "compare": "zonemesh.balancer.offline.comparison.compare",
+    "completed": "zonemesh.balancer.model.placement",
+    "mended": "zonemesh.balancer.model.placement",
+    "plan": "zonemesh.balancer.strategies.oneshot",
+    "read_setup": "zonemesh.world.files",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'zonemesh' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,0 +1,36 @@
+import click
+
+from zonemesh.cli.options.game import game_option, view_limit_option
+
+
+@click.command()
+@click.option(
+    "--in-view", type=click.IntRange(1, 5000), default=20, help="Others that a typical player sees."
+)
+@click.option(
+    "--share",
+    type=click.FloatRange(0.05, 1),
+    default=0.5,
+    help="How much of a core a full server may use. The rest absorbs bursts.",
+)
+@game_option
+@view_limit_option
+def command(in_view: int, share: float, game: str, view_limit: int) -> None:
+    """Measure the capacity to give a cell server here."""
+    import uvloop
+
+    from zonemesh.services.cell.capacity import Trial, measure_capacity
+    from zonemesh.services.protocol.layout import load_game
+
+    def tell(trial: Trial) -> None:
+        figures = f"{trial.players:>7,} players, load {trial.load:>9,.0f}"
+        click.echo(f"{figures}: {trial.share:.0%} of a core", err=True)
+
+    trial = uvloop.run(measure_capacity(load_game(game), view_limit, in_view, share, tell))
+    capacity = float(f"{trial.capacity(share):.2g}")
+    players = float(f"{trial.players * capacity / trial.load:.2g}")
+    click.echo(
+        f"With {share:.0%} of a core, a cell server sustains about {players:,.0f} players who each "
+        f"see {in_view} others. Gateways need cores of their own.\n\n"
+        f"    zonemesh cell --capacity {capacity:.0f}"
+    )

@@ -1,0 +1,110 @@
+"""`zonemesh up`."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from zonemesh.balancer.strategies.registry import StrategyLoader, parse
+from zonemesh.cli.options.balancer import port_option, tuning_options, world_option
+from zonemesh.cli.options.services import listening_options, setting, variable_of
+from zonemesh.errors import InputError
+from zonemesh.services.runtime.settings import LOOPBACK, Settings, split_address
+
+if TYPE_CHECKING:
+    from zonemesh.services.launcher.cluster import LocalCluster
+
+_LOCUST_PORT = 8089
+
+
+@click.command()
+@world_option
+@port_option
+@setting("--bots", type=click.IntRange(0, 100_000), default=0, help="Locust bots to start.")
+@setting("--gateways", type=click.IntRange(1, 64), default=1, help="Gateways to start.")
+@setting("--standbys", type=click.IntRange(0, 8), default=0, help="Standby balancers to start.")
+@setting("--balancer-only", is_flag=True, help="Only Redis and the balancer, for your own servers.")
+@setting("--game", help="Your game as module:Class. By default the built-in one.")
+@setting("--redis", "own_redis", help="A Redis's URL. By default one is started.")
+@tuning_options
+@listening_options
+def command(
+    settings: Settings,
+    world: Path | None,
+    port: int,
+    bots: int,
+    gateways: int,
+    standbys: int,
+    balancer_only: bool,
+    own_redis: str | None,
+    **passed_on: Any,
+) -> None:
+    """Run a whole cluster on this machine, until Ctrl-C."""
+    if passed_on["strategy"]:  # A typo is told at once, not after every child has started.
+        name, _ = parse(passed_on["strategy"])
+        StrategyLoader([name]).canonical(name)
+    from zonemesh.services.launcher.cluster import LocalCluster
+    from zonemesh.services.launcher.redis_server import check_redis
+
+    if bots and balancer_only:
+        raise InputError("bots need cell servers, which --balancer-only leaves out")
+    passed_on["log_level"] = click.get_current_context().params["log_level"]
+    cluster = LocalCluster(
+        settings.data,
+        world,
+        balancers=1 + standbys,
+        capacities=() if balancer_only else None,
+        gateways=0 if balancer_only else gateways,
+        port=port,
+        host=settings.host,
+        advertise=split_address(settings.advertise)[0],
+        redis=own_redis,
+        tls=settings.tls,
+        restart=True,
+        env={variable_of(key): str(value) for key, value in passed_on.items() if value is not None},
+    )
+    if own_redis:
+        check_redis(cluster.settings)
+    # SIGINT too, which a shell has a background job ignore.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    click.echo("Starting. The first start on a machine compiles, which takes a minute or so.")
+    try:
+        with cluster:
+            _tell_where(cluster, _start_bots(cluster, bots) if bots else None)
+            while True:
+                signal.pause()
+    except KeyboardInterrupt:
+        click.echo("Stopped.")
+
+
+def _start_bots(cluster: "LocalCluster", bots: int) -> str:
+    """Locust's page has no login, so it stays on loopback whatever --host is."""
+    from zonemesh.loadgen.launch import locust_command
+    from zonemesh.services.launcher.ports import free_port
+
+    port = free_port(LOOPBACK, _LOCUST_PORT)
+    trust = {"SSL_CERT_FILE": str(tls.ca)} if (tls := cluster.settings.tls) else {}
+    cluster.add("bots", "bots", locust_command(cluster.url, bots, port), env=trust)
+    return f"http://{LOOPBACK}:{port}"
+
+
+def _tell_where(cluster: "LocalCluster", locust: str | None) -> None:
+    status = cluster.get("status")
+    places = {
+        "Live map": f"{cluster.url}/#token={quote(cluster.token, safe='')}",
+        "REST API": f"{cluster.url}/docs",
+        "Players": ", ".join(cluster.gateway_urls),
+        "Servers": ", ".join(cluster.settings.balancers) * (not status["servers"]),
+        "Bots": locust,
+        "Logs": cluster.data / "logs",
+    }
+    click.echo(f"Ready: {status['servers']} cell servers, balanced by {status['strategy']}.")
+    for name, place in places.items():
+        if place:
+            click.echo(f"  {name:<10}{place}")
+    click.echo("Ctrl-C stops it.")

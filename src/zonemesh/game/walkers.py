@@ -1,0 +1,80 @@
+"""The built-in game: avatars walk, keep out of walls, and give each other coins."""
+
+import numpy as np
+
+from zonemesh.arrays import FloatArray, Mask, Positions, StructArray
+from zonemesh.game.contract import Game, Scene
+from zonemesh.game.walkers_codec import DIGEST_FACTOR, GIVE, STARTING_COINS, STEER, WALK_TO
+from zonemesh.game.walls import Walls
+from zonemesh.kernels import kernel
+from zonemesh.rows import as_words, positions_of
+from zonemesh.world.grid import World
+
+_HORIZON = 1e12
+"""Steering is walking to a goal this far away."""
+
+
+class Walkers(Game):
+    state = np.dtype(
+        [(name, "<f4") for name in ("x", "y", "goal_x", "goal_y", "speed")]
+        + [("coins", "<u4"), ("digest", "<u4")]
+    )
+    input = np.dtype(
+        [("action", "<u4"), ("x", "<f4"), ("y", "<f4"), ("speed", "<f4"), ("target", "<u4")]
+    )
+    own = ("coins", "digest")
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._walls = Walls(world)
+
+    def spawn(self, wishes: Positions) -> StructArray:
+        states = np.zeros(len(wishes), self.state)
+        states["x"], states["y"] = self._walls.on_ground(wishes).T
+        states["coins"] = STARTING_COINS
+        return states
+
+    def apply(self, states: StructArray, inputs: StructArray, scene: Scene) -> None:
+        _steer(states, inputs, as_words(inputs), float(self.speed_limit))
+        if (giving := inputs["action"] == GIVE).any():
+            giving &= (states["coins"] > 0) & scene.in_view(states, inputs["target"])
+            states["coins"][giving] -= 1
+            scene.give(giving, inputs["target"][giving], 1)
+
+    def step(self, states: StructArray, scene: Scene) -> None:
+        steps = _steps(states, scene.driven, scene.seconds)
+        states["x"], states["y"] = self._walls.moved(positions_of(states), steps).T
+
+    def receive(self, states: StructArray, gifts: StructArray) -> None:
+        states["coins"] += gifts
+
+
+@kernel
+def _steer(
+    states: StructArray, inputs: StructArray, input_words: StructArray, speed_limit: float
+) -> None:
+    for i in range(len(states)):
+        state, x, y = states[i], np.float64(inputs[i].x), np.float64(inputs[i].y)
+        if inputs[i].action == WALK_TO:
+            state.goal_x, state.goal_y = x, y
+            state.speed = min(max(inputs[i].speed, 0), speed_limit)
+        elif inputs[i].action == STEER:
+            speed = np.hypot(x, y)
+            state.speed = min(speed, speed_limit)
+            if speed > 0:
+                state.goal_x, state.goal_y = x / speed * _HORIZON, y / speed * _HORIZON
+        for word in input_words[i]:
+            state.digest = (state.digest ^ word) * np.uint64(DIGEST_FACTOR)
+
+
+@kernel(nogil=True)
+def _steps(states: StructArray, driven: Mask, seconds: float) -> FloatArray:
+    steps = np.zeros((len(states), 2))
+    for i in range(len(states)):
+        state = states[i]
+        across, up = np.float64(state.goal_x) - state.x, np.float64(state.goal_y) - state.y
+        distance = np.sqrt(across * across + up * up)
+        if driven[i] and distance > 0:
+            share = min(1.0, state.speed * seconds / distance)
+            steps[i, 0], steps[i, 1] = across * share, up * share
+    return steps

@@ -1,0 +1,87 @@
+"""The leader's logic on a made-up clock, with members that only report."""
+
+import random
+
+import numpy as np
+
+from zonemesh.arrays import NOBODY
+from zonemesh.balancer.model.load import Load
+from zonemesh.balancer.model.pairs import CellPairs
+from zonemesh.balancer.model.snapshot import Tracker
+from zonemesh.services.control.planning.leader import Leader
+from zonemesh.services.protocol.load_reports import load_message, total_load
+from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.world.grid import World
+
+WORLD = World(6, 6)
+STEP = 0.25
+
+
+class Rig:
+    """Every server in `speaking` reports twice a second, on the plan in force."""
+
+    def __init__(self, *ids, plan=None, reclaiming=False):
+        plan = plan or Plan(0, (), np.full(WORLD.cells, NOBODY, np.int32), "first")
+        self.now, self.tracker = 0.0, Tracker(WORLD)
+        seen = self.tracker.snapshot([])
+        self.leader = Leader(
+            plan, seen, 0.0, reclaiming=reclaiming, timeout=2.0, chance=random.Random(0)
+        )
+        self.weights = np.full(WORLD.cells, 10.0)
+        self.seats, self.speaking = {}, set()
+        self.says, self.busy = {}, {}
+        for name in ids:
+            self.join(name)
+        self.leader.review(self.now)
+
+    def join(self, name, capacity=200, incarnation=0, epoch=0, role=pb.ROLE_CELL_SERVER):
+        wish = pb.Registration(
+            role=role, id=name, capacity=capacity, incarnation=incarnation, epoch=epoch
+        )
+        self.seats[name] = self.leader.admit(wish, self.now)
+        self.speaking.add(name)
+        self.says[name] = {}
+        return self.seats[name]
+
+    def kill(self, name):
+        self.speaking.discard(name)
+        self.leader.fleet.hang_up(self.seats[name])
+
+    def report(self, name, plan=None):
+        plan = plan or self.leader.plan
+        weights = np.where(self.mask(name, plan), self.weights, 0)
+        load = Load(weights, weights.clip(max=1), 0.0, CellPairs.empty())
+        whole_second = self.now % 1 == 0
+        message = load_message(load, self.busy.get(name, 0.1)) if whole_second else None
+        status = pb.Status(epoch=plan.epoch, load=message, **self.says[name])
+        self.seats[name].hear(status, WORLD.cells, self.now)
+
+    def run(self, seconds, strategy=None):
+        for _ in range(round(seconds / STEP)):
+            self.now += STEP
+            if self.now % 0.5 == 0:
+                for name in sorted(self.speaking):
+                    self.report(name)
+            self.leader.review(self.now)
+            if self.now % 1 == STEP and (shares := self.leader.shares(self.now)) is not None:
+                self.tracker.observe(self.now, total_load(shares, WORLD.cells))
+                self.leader.see(self.tracker.snapshot([]), self.now)
+            if strategy and (due := self.leader.due(strategy.tolerance)):
+                owners = strategy.propose(due[0].snapshot, 0)
+                self.leader.answer(due[0], owners, "tested", 0.0, self.now)
+
+    def mask(self, name, plan=None):
+        plan = plan or self.leader.plan
+        return np.array([*(s.id == name for s in plan.servers), False])[plan.owners]
+
+    def cells(self, name):
+        return int(self.mask(name).sum())
+
+    @property
+    def live(self):
+        return {server.id for server in self.leader.plan.servers}
+
+    def letters(self, name):
+        seat = self.seats[name]
+        return [notice.WhichOneof("kind") for to, notice in self.leader.fleet.letters if to is seat]

@@ -1,0 +1,32 @@
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+from numba.core import event
+
+from tests.services.control.cluster import WORLD, Rig
+from zonemesh.services.control.overview import Overview
+from zonemesh.services.control.planning.leader import warm_up
+from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+
+PAIRS = {"first": [0, 7], "second": [1, 1], "values": [2, 3]}
+LOAD = {"cells": [0], "weights": [9], "heads": [3], "pairs": 5, "links": PAIRS, "flows": PAIRS}
+
+
+def kernels_loaded_while_leading():
+    warm_up(WORLD)
+    outlook = {"soon": LOAD, "later_cells": [1], "later_heads": [3]}
+    with event.install_recorder("numba:compiler_lock") as loaded:
+        rig = Rig("a", "b", "c")
+        rig.run(3)
+        rig.speaking.remove("a")
+        for _ in range(30):
+            rig.run(1)
+            status = pb.Status(epoch=rig.leader.plan.epoch, load={**LOAD, "outlook": outlook})
+            rig.seats["b"].hear(status, WORLD.cells, rig.now)
+        Overview(rig.leader).status("static", "", [])
+    return len(loaded.buffer), rig.live
+
+
+def test_nothing_is_left_to_compile_when_a_death_must_be_met():
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        assert fresh.submit(kernels_loaded_while_leading).result() == (0, {"b", "c"})

@@ -1,3 +1,0 @@
-from zonemesh.cli import main
-
-main()
