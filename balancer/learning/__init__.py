@@ -1,1 +1,1 @@
-"""Training the learned strategies. Only `rllib` and `evolution` need Ray or torch."""
+"""Training the learned strategies. Only `trainers` needs Ray or torch."""

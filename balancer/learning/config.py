@@ -1,4 +1,4 @@
-"""Everything that decides what a training run learns. Light enough for `--help`."""
+"""The settings of a training run. Imports nothing heavy, so that `--help` stays fast."""
 
 import dataclasses
 import math
@@ -24,7 +24,7 @@ REWARD_TERMS = {
 }
 """The walker's penalties and their usual sizes. The first four are the paper's terms."""
 
-_WALKERS_ONLY = ("observation", "invalid_actions", "reward")
+_WALKER_OPTIONS = ("observation", "invalid_actions", "reward")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Material:
 
 @dataclass(frozen=True)
 class TrainingConfig:
+    """The options of `zonemesh train`, each under its own name."""
+
     strategy: str = "ppo"
     algorithm: str = "ppo"
     steps: int = 500_000
@@ -73,7 +75,7 @@ class TrainingConfig:
         if self.strategy == "ppo":
             if self.algorithm == "dqn":
                 raise InputError("--algorithm dqn is a choice of --strategy ppo-walker only")
-            for name in _WALKERS_ONLY:
+            for name in _WALKER_OPTIONS:
                 if getattr(self, name) != getattr(TrainingConfig, name):
                     raise InputError(f"{_flag(name)} is a choice of --strategy ppo-walker only")
 
@@ -88,7 +90,7 @@ class TrainingConfig:
         return (self.learning_rate or usual) * max(left[self.schedule], 0.02)
 
     def command(self) -> str:
-        """The command line that makes this recipe."""
+        """The command line that makes this config."""
         words = ["zonemesh", "train", *self.material.sources]
         for part in (self, self.material):
             for field in dataclasses.fields(part):
@@ -100,7 +102,7 @@ class TrainingConfig:
 
     @staticmethod
     def from_flat(values: dict[str, Any]) -> "TrainingConfig":
-        """A recipe from its own fields and its material's, side by side."""
+        """A config from its own fields and its material's, side by side."""
         names = {field.name for field in dataclasses.fields(Material)}
         material = {name: value for name, value in values.items() if name in names}
         material["sources"] = tuple(material.get("sources", ()))

@@ -1,4 +1,4 @@
-"""The cases that a run trains on, and those held out to judge it."""
+"""The cases that a run trains on, and those held out to evaluate it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,14 +22,14 @@ _HELD_OUT_SHARE = 0.2
 _SECONDS = 160.0
 # The other scenarios are left out, to show how a policy does on kinds of crowd that it never saw.
 _MIX = (*BENCHMARKS, "towns", "armies", "circle", "parties", "portals")
-_PACES = ((1.0, 5.0), (2.0, 6.0), (3.0, 6.0), (1.0, 2.0), (2.0, 12.0))
+_TIMINGS = ((1.0, 5.0), (2.0, 6.0), (3.0, 6.0), (1.0, 2.0), (2.0, 12.0))
 """Seconds between frames, and between plans. The first is the usual."""
 
 
 def training_cases(material: Material) -> Iterator[Case]:
     scenarios, traces = _split(material, _MIX)
     for trace in traces:
-        yield _part(_case(material, trace), 0.0, 1 - _HELD_OUT_SHARE)
+        yield _slice_case(_case(material, trace), 0.0, 1 - _HELD_OUT_SHARE)
     for number in range(material.cases if scenarios else 0):
         name, seed = scenarios[number % len(scenarios)], _FIRST_TRAINING_SEED + number
         if material.is_built_in:
@@ -41,7 +41,7 @@ def training_cases(material: Material) -> Iterator[Case]:
 def held_out_cases(material: Material) -> Iterator[Case]:
     scenarios, traces = _split(material, BENCHMARKS)
     for trace in traces:
-        yield _part(_case(material, trace), 1 - _HELD_OUT_SHARE, 1.0)
+        yield _slice_case(_case(material, trace), 1 - _HELD_OUT_SHARE, 1.0)
     for name in scenarios:
         for seed in _HELD_OUT_SEEDS:
             yield replace(_case(material, name, seed), name=f"{name}, seed {seed}")
@@ -67,7 +67,7 @@ def _case(material: Material, source: str, seed: int = 0, seconds: float | None 
     )
 
 
-def _part(case: Case, start: float, end: float) -> Case:
+def _slice_case(case: Case, start: float, end: float) -> Case:
     """The frames between two shares of a case's length, cut where a plan is made."""
     stride = case.timing.frames_per_plan
     first = int(case.frame_count * start) // stride * stride
@@ -98,9 +98,9 @@ def _mixed_case(name: str, seed: int) -> Case:
     cell_size = 50.0 if usual else between(20, 160)
     view_radius = cell_size * (0.6 if usual else between(0.4, 1.4))
     avatars = round(columns * rows * (between(2, 4) if usual else between(0.25, 4)))
-    ground = _walls(random, 3 * columns, 3 * rows) if random.random() < 1 / 6 else None
+    ground = _random_walls(random, 3 * columns, 3 * rows) if random.random() < 1 / 6 else None
     world = World(columns, rows, cell_size, view_radius, ground=ground)
-    step, every = _PACES[0 if usual else random.integers(len(_PACES))]
+    step, every = _TIMINGS[0 if usual else random.integers(len(_TIMINGS))]
     return scenario_case(
         name,
         seed=seed,
@@ -112,7 +112,7 @@ def _mixed_case(name: str, seed: int) -> Case:
     )
 
 
-def _walls(random: np.random.Generator, across: int, up: int) -> Mask:
+def _random_walls(random: np.random.Generator, across: int, up: int) -> Mask:
     ground = np.ones((up, across), bool)
     for _ in range(across * up // 250):
         width, height = random.permutation([random.integers(1, 8), random.integers(5, 16)])

@@ -1,4 +1,4 @@
-"""A case made ready for training: each moment of planning, and what really followed it.
+"""A case made ready for training: each chance to plan, and the load that followed it.
 
 Loads do not depend on the plan, so all of this is worked out once and replayed many times.
 """
@@ -27,48 +27,48 @@ from zonemesh.errors import InputError
 # Training searches briefly, and so gets through about ten times as many plans.
 _SEARCH = Anneal(effort=0.3)
 _LEAST_NOISE = 0.01
-# CellPairs drops faint values, so prices are kept in millionths.
+# CellPairs drops faint values, so border costs are kept in millionths.
 _MILLION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
-    """A moment of planning. The policy sees the prospect; what follows it is hindsight."""
+class Interval:
+    """The time from one plan to the next. A policy sees the forecast, but not the frames."""
 
     load: Load
     capacities: FloatArray
-    prospect: Forecast
+    forecast: Forecast
     weights: Singles
     """By cell, for each frame up to the next plan."""
     borders: CellPairs
     """The waste over those frames of cutting each pair of cells, in millionths."""
 
-    def opening(self, last: Owners) -> tuple[Owners, Owners]:
-        """The last plan without a server that has left, and the same made whole."""
-        servers, world = len(self.capacities), self.prospect.world
+    def starting_plans(self, last: Owners) -> tuple[Owners, Owners]:
+        """The last plan without a server that has left, and that plan with every cell placed."""
+        servers, world = len(self.capacities), self.forecast.world
         if last.max() == servers - 1:
             return last, last
         owners = np.where(last < servers, last, NOBODY).astype(np.int32)
         return owners, mended(snapshot_of(world, self.load, self.capacities, owners))
 
-    def plan(self, owners: Owners, start: Owners, dials: CostParameters, seed: int) -> Owners:
-        prices = cost_model_of(self.prospect, self.capacities, owners, dials)
-        return _SEARCH.improved(prices, start, seed)
+    def plan(self, owners: Owners, start: Owners, parameters: CostParameters, seed: int) -> Owners:
+        cost_model = cost_model_of(self.forecast, self.capacities, owners, parameters)
+        return _SEARCH.improved(cost_model, start, seed)
 
     def waste(self, before: Owners, after: Owners) -> float:
         """The waste from this plan up to the next."""
         peaks = [peak(frame, after, self.capacities) for frame in self.weights]
-        handoffs = forced(self.load, before, after) * self.prospect.handoff / self.prospect.every
+        handoffs = forced(self.load, before, after) * self.forecast.handoff / self.forecast.every
         return sum(peaks) / len(peaks) - 1 + self.borders.cut(after) / _MILLION + handoffs
 
 
 @dataclass(frozen=True, eq=False)
 class EpisodeData:
-    """The turns of a case, and how `anneal` does on them: the mark that a policy is to beat."""
+    """The intervals of a case, and how `anneal` does on them, as a baseline for rewards."""
 
-    turns: list[Turn] = field(default_factory=list)
+    intervals: list[Interval] = field(default_factory=list)
     plans: list[Owners] = field(default_factory=list)
-    """`anneal`'s plan in force as each turn begins."""
+    """`anneal`'s plan in force as each interval begins."""
     wastes: list[float] = field(default_factory=list)
 
     @cached_property
@@ -78,21 +78,21 @@ class EpisodeData:
 
 
 def episode_data_of(case: Case, outage: bool = False) -> EpisodeData:
-    """With an `outage`, the last server is away for the middle third."""
+    """Prepare a case. With an `outage`, the last server is away for the middle third."""
     if len(case.setup.capacities) < 2 or case.setup.world.open.sum() < 2:
         raise InputError(f"{case.name}: there is nothing to learn with one server or one cell")
-    course, owners = EpisodeData(), np.full(case.setup.world.cells, NOBODY, np.int32)
-    for turn in _turns(case, outage):
-        course.turns.append(turn)
-        course.plans.append(owners)
-        before, start = turn.opening(owners)
-        owners = turn.plan(before, start, CostParameters(), len(course.turns))
-        course.wastes.append(turn.waste(before, owners))
-    return course
+    episode, owners = EpisodeData(), np.full(case.setup.world.cells, NOBODY, np.int32)
+    for interval in _intervals_of(case, outage):
+        episode.intervals.append(interval)
+        episode.plans.append(owners)
+        before, start = interval.starting_plans(owners)
+        owners = interval.plan(before, start, CostParameters(), len(episode.intervals))
+        episode.wastes.append(interval.waste(before, owners))
+    return episode
 
 
-def _turns(case: Case, outage: bool) -> Iterator[Turn]:
-    """Those with avatars, both then and in some frame before the next plan."""
+def _intervals_of(case: Case, outage: bool) -> Iterator[Interval]:
+    """The intervals that have avatars at their start and in some later frame."""
     step, stride = case.timing.step, case.timing.frames_per_plan
     tracker, loads = Tracker(case.setup.world), enumerate(case.loads())
     frames = list(islice(loads, 1))
@@ -105,12 +105,12 @@ def _turns(case: Case, outage: bool) -> Iterator[Turn]:
         frames = list(islice(loads, stride))
         following = [each for _, each in frames if each.heads.any()]
         if following and load.heads.any():
-            prospect, borders = forecast_of(snapshot), CellPairs.empty()
+            forecast, borders = forecast_of(snapshot), CellPairs.empty()
             for each in following:
-                prices = each.links.mix(
-                    _MILLION / max(each.pairs, 1), each.flows, _MILLION * prospect.handoff
+                costs = each.links.mix(
+                    _MILLION / max(each.pairs, 1), each.flows, _MILLION * forecast.handoff
                 )
-                borders = borders.mix(1, prices, 1 / len(following))
+                borders = borders.mix(1, costs, 1 / len(following))
             weights = np.array([each.weights for each in following], np.float32)
-            bare = Load(load.weights, load.heads, 0.0, CellPairs.empty())
-            yield Turn(bare, snapshot.capacities, prospect, weights, borders)
+            without_pairs = Load(load.weights, load.heads, 0.0, CellPairs.empty())
+            yield Interval(without_pairs, snapshot.capacities, forecast, weights, borders)

@@ -13,7 +13,7 @@ from zonemesh.balancer.offline.simulator import planner_for
 from zonemesh.balancer.strategies.learned.contract import Learned
 from zonemesh.balancer.strategies.learned.policy import Policy
 from zonemesh.balancer.strategies.learned.ppo import Ppo
-from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walked
+from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walk_division
 from zonemesh.balancer.strategies.planning import outcome
 from zonemesh.balancer.strategies.registry import strategy_from
 
@@ -44,7 +44,7 @@ def divisions(policy: Policy) -> Divisions:
     rows = []
     for seed in range(PAPER_DIVISIONS):
         snapshot = park_snapshot(seed)
-        owners = walked(policy, snapshot, seed)
+        owners = walk_division(policy, snapshot, seed)
         figures = outcome(snapshot, owners)
         unused = snapshot.servers - len(np.unique(owners))
         rows.append((figures.fragments, figures.fragment_groups, figures.peak, unused))

@@ -1,4 +1,4 @@
-"""A training run and its folder: the recipe, the learning curve, a checkpoint and the policies."""
+"""A training run and its folder: the config, the learning curve, a checkpoint and the policies."""
 
 import csv
 import json
@@ -25,21 +25,23 @@ _CHECKPOINT_SECONDS = 60.0
 
 
 class Run:
-    def __init__(self, folder: Path, recipe: TrainingConfig) -> None:
+    """A training run that can be stopped, and resumed from its folder."""
+
+    def __init__(self, folder: Path, config: TrainingConfig) -> None:
         """Reads and checks what it is to train on, and writes nothing yet."""
-        self.folder, self.recipe = folder, recipe
-        self.view: View = environment_of(recipe).view
-        self.first_layers = first_layers(recipe, self.view)
+        self.folder, self.config = folder, config
+        self.view: View = environment_of(config).view
+        self.first_layers = first_layers(config, self.view)
         self.curve: list[Point] = []
         self._checkpoint: str | None = None
 
     @staticmethod
-    def new(folder: Path, recipe: TrainingConfig) -> "Run":
+    def new(folder: Path, config: TrainingConfig) -> "Run":
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(
                 f"{folder} is not empty; name another with --out, or go on with --resume {folder}"
             )
-        return Run(folder, recipe)
+        return Run(folder, config)
 
     @staticmethod
     def resumed(folder: Path) -> "Run":
@@ -47,11 +49,11 @@ class Run:
             state = json.loads((folder / "run.json").read_bytes())
             if state["version"] != _VERSION:
                 raise InputError(f"the run in {folder} has a version that this release cannot read")
-            recipe = TrainingConfig.from_flat(state["recipe"])
+            config = TrainingConfig.from_flat(state["config"])
             curve, checkpoint = state["curve"], state["checkpoint"]
         except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder} holds no run to resume: cannot read run.json") from error
-        run = Run(folder, recipe)
+        run = Run(folder, config)
         run.curve, run._checkpoint = curve, checkpoint
         return run
 
@@ -63,18 +65,18 @@ class Run:
     def policy_path(self) -> Path:
         return self.folder / "policy.json"
 
-    def training(self) -> Generator[Point, None, None]:
-        """Train, inside a `ray_session`, up to the recipe's steps. Closing it early saves too."""
+    def train(self) -> Generator[Point, None, None]:
+        """Train, inside a `ray_session`, up to the config's steps. Closing it early saves too."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from error
-        with closing(trainer_for(self.recipe, self.view)) as trainer:
+        with closing(trainer_for(self.config, self.view)) as trainer:
             if self._checkpoint:
                 trainer.restore(self.folder / self._checkpoint)
             saved_at = time.monotonic()
             try:
-                while self.steps < self.recipe.steps:
+                while self.steps < self.config.steps:
                     self.curve.append(trainer.iterate())
                     if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
                         self._save(trainer)
@@ -85,16 +87,16 @@ class Run:
             self._save(trainer)
 
     def policy(self, layers: tuple[Layer, ...]) -> Policy:
-        recipe = self.recipe
+        config = self.config
         packages = ("zonemesh", "ray", "torch", "gymnasium", "numpy", "numba")
         versions = {"python": platform.python_version()} | {n: version(n) for n in packages}
         training = {
-            "command": recipe.command(),
-            "seed": recipe.seed,
+            "command": config.command(),
+            "seed": config.seed,
             "steps": self.steps,
             "versions": versions,
         }
-        return Policy(recipe.strategy, recipe.observation, self.view, layers, training)
+        return Policy(config.strategy, config.observation, self.view, layers, training)
 
     def _save(self, trainer: Trainer) -> None:
         """run.json names the checkpoint, and changes last, so a crash leaves the old one whole."""
@@ -104,37 +106,39 @@ class Run:
         (self.folder / checkpoint).mkdir(exist_ok=True)
         trainer.save(self.folder / checkpoint)
         members = trainer.members()
-        _replace(self.policy_path, policy_bytes(self.policy(members[0])))
+        _write_atomically(self.policy_path, policy_bytes(self.policy(members[0])))
         for rank, layers in enumerate(members if len(members) > 1 else (), 1):
-            _replace(self.folder / f"member-{rank}.json", policy_bytes(self.policy(layers)))
+            _write_atomically(
+                self.folder / f"member-{rank}.json", policy_bytes(self.policy(layers))
+            )
         with (self.folder / "curve.csv").open("w", newline="") as file:
             table = csv.DictWriter(file, list(self.curve[0]))
             table.writeheader()
             table.writerows(self.curve)
         state = {
             "version": _VERSION,
-            "recipe": self.recipe.flat(),
+            "config": self.config.flat(),
             "checkpoint": checkpoint,
             "curve": self.curve,
         }
-        _replace(self.folder / "run.json", json.dumps(state).encode())
+        _write_atomically(self.folder / "run.json", json.dumps(state).encode())
         self._checkpoint = checkpoint
         if previous:
             shutil.rmtree(self.folder / Path(previous).name, ignore_errors=True)
 
 
-def trainer_for(recipe: TrainingConfig, view: View) -> Trainer:
+def trainer_for(config: TrainingConfig, view: View) -> Trainer:
     # Both import Ray, which must wait for `ray_session`.
-    if recipe.algorithm in EVOLUTIONS:
+    if config.algorithm in EVOLUTIONS:
         from zonemesh.balancer.learning.trainers.evolution import EvolutionTrainer
 
-        return EvolutionTrainer(recipe, view)
+        return EvolutionTrainer(config, view)
     from zonemesh.balancer.learning.trainers.rllib import RllibTrainer
 
-    return RllibTrainer(recipe, view)
+    return RllibTrainer(config, view)
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _write_atomically(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}")
     draft.write_bytes(data)
     draft.replace(path)

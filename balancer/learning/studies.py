@@ -19,8 +19,8 @@ Figures = dict[str, float]
 
 _WALKER = TrainingConfig("ppo-walker")
 _POPULATION = TrainingConfig("ppo", material=Material(cases=18))
-_JUDGING_SEED = 2**31
-_JUDGING_RUNS = 30
+_EVALUATION_SEED = 2**31
+_EVALUATION_RUNS = 30
 
 VARIANTS = {
     "walker": {
@@ -44,37 +44,37 @@ def study(
 ) -> Iterator[tuple[str, list[Figures]]]:
     """Each variant's label and its figures by seed, inside a `ray_session`."""
     variants = VARIANTS[name]
-    judge = _walker_figures if name == "walker" else _population_figures
+    evaluate = _walker_figures if name == "walker" else _population_figures
     for index, (label, variant) in enumerate(variants.items()):
         rows = []
         for seed in range(seeds):
-            recipe = replace(variant, steps=steps, seed=seed)
-            view, taken = environment_of(recipe).view, 0.0
-            with closing(trainer_for(recipe, view)) as trainer:
+            config = replace(variant, steps=steps, seed=seed)
+            view, taken = environment_of(config).view, 0.0
+            with closing(trainer_for(config, view)) as trainer:
                 while taken < steps:
                     taken = trainer.iterate()["steps"]
                     runs_done = index * seeds + seed + min(taken / steps, 1)
                     progress(runs_done / (len(variants) * seeds))
                 members = trainer.members()
-            policies = [Policy(recipe.strategy, recipe.observation, view, each) for each in members]
-            rows.append(judge(recipe, policies))
+            policies = [Policy(config.strategy, config.observation, view, each) for each in members]
+            rows.append(evaluate(config, policies))
         yield label, rows
 
 
-def _walker_figures(recipe: TrainingConfig, policies: list[Policy]) -> Figures:
+def _walker_figures(config: TrainingConfig, policies: list[Policy]) -> Figures:
     return asdict(divisions(policies[0]))
 
 
-def _population_figures(recipe: TrainingConfig, policies: list[Policy]) -> Figures:
+def _population_figures(config: TrainingConfig, policies: list[Policy]) -> Figures:
     """Reward on runs that training never drew, and the held-out waste of the exported member."""
-    environment = environment_of(recipe)
+    environment = environment_of(config)
     runs = [
-        [played(environment, policy, _JUDGING_SEED + run) for run in range(_JUDGING_RUNS)]
+        [played(environment, policy, _EVALUATION_SEED + run) for run in range(_EVALUATION_RUNS)]
         for policy in policies
     ]
     rewards = [np.mean([reward for reward, _ in member]) for member in runs]
     states = np.concatenate([states for member in runs for _, states in member])
-    held_out = [wastes(case, policies[:1]) for case in held_out_cases(recipe.material)]
+    held_out = [wastes(case, policies[:1]) for case in held_out_cases(config.material)]
     return {
         "mean_reward": float(np.mean(rewards)),
         "best_reward": float(np.max(rewards)),

@@ -13,14 +13,14 @@ gymnasium.register(REPLAN, f"{__package__}.replan:ReplanEnv")
 gymnasium.register(WALKER, f"{__package__}.walker:WalkerEnv")
 
 
-def environment_of(recipe: TrainingConfig) -> Any:
-    """The bare environment that a recipe trains in."""
-    if recipe.strategy == "ppo":
-        return gymnasium.make(REPLAN, material=recipe.material).unwrapped
+def environment_of(config: TrainingConfig) -> Any:
+    """The bare environment that a config trains in."""
+    if config.strategy == "ppo":
+        return gymnasium.make(REPLAN, material=config.material).unwrapped
     return gymnasium.make(
         WALKER,
-        material=recipe.material,
-        observation=recipe.observation,
-        invalid_actions=recipe.invalid_actions,
-        reward=recipe.reward,
+        material=config.material,
+        observation=config.observation,
+        invalid_actions=config.invalid_actions,
+        reward=config.reward,
     ).unwrapped

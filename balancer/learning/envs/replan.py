@@ -13,7 +13,7 @@ from zonemesh.balancer.learning.episode_data import EpisodeData, episode_data_of
 from zonemesh.balancer.search.forecast import LASTING_FLOWS, LASTING_LINKS, SOON_FLOWS, SOON_LINKS
 from zonemesh.balancer.strategies.learned.policy import Singles
 from zonemesh.balancer.strategies.learned.ppo_actions import VIEW, parameters_of
-from zonemesh.balancer.strategies.learned.ppo_features import LIMIT, cut_of, features_of
+from zonemesh.balancer.strategies.learned.ppo_features import LIMIT, border_sums, features_of
 from zonemesh.errors import InputError
 
 _MOST_PLANS = 24
@@ -25,8 +25,8 @@ _OUTAGE_EVERY = 5
 @lru_cache(maxsize=1)
 def episodes_of(material: Material) -> list[EpisodeData]:
     cases = enumerate(training_cases(material), 1)
-    courses = (episode_data_of(case, number % _OUTAGE_EVERY == 0) for number, case in cases)
-    if not (usable := [course for course in courses if len(course.turns) > 1]):
+    episodes = (episode_data_of(case, number % _OUTAGE_EVERY == 0) for number, case in cases)
+    if not (usable := [episode for episode in episodes if len(episode.intervals) > 1]):
         raise InputError("nothing to train on: the traces are too short, or have no avatars")
     return usable
 
@@ -34,42 +34,44 @@ def episodes_of(material: Material) -> list[EpisodeData]:
 class ReplanEnv(gymnasium.Env):
     """A plan's reward is the waste that it saves, up to the next plan, against `anneal`'s run.
 
-    Most of a plan's waste is the crowd's doing, and the comparison takes that part out. The unit
-    is the case's own noise, so that a few erratic cases cannot drown what the others teach.
+    Most of a plan's waste is caused by the crowd, and the comparison removes that part. The unit
+    is the case's own noise, so that a few erratic cases do not outweigh all the others.
     """
 
     def __init__(self, material: Material | None = None) -> None:
         self.view = VIEW
         self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (VIEW.size,), np.float32)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (VIEW.actions,), np.float32)
-        self._courses = episodes_of(material or Material())
+        self._episodes = episodes_of(material or Material())
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Singles, dict[str, Any]]:
-        """Take over from `anneal` at some turn of some case, or before the first plan."""
+        """Take over from `anneal` at some interval of some case, or before the first plan."""
         super().reset(seed=seed)
         random = self.np_random
-        self._course = course = self._courses[random.integers(len(self._courses))]
-        self._at = max(0, int(random.integers(1 - _FIRST_ODDS, len(course.turns) - 1)))
-        self._end = min(self._at + _MOST_PLANS, len(course.turns) - 1)
-        return self._opened(course.plans[self._at]), {}
+        self._episode = episode = self._episodes[random.integers(len(self._episodes))]
+        self._at = max(0, int(random.integers(1 - _FIRST_ODDS, len(episode.intervals) - 1)))
+        self._end = min(self._at + _MOST_PLANS, len(episode.intervals) - 1)
+        return self._observe(episode.plans[self._at]), {}
 
     def step(self, action: Singles) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
-        turn, seed = self._course.turns[self._at], int(self.np_random.integers(2**31))
-        owners = turn.plan(self._before, self._start, parameters_of(action), seed)
-        waste = turn.waste(self._before, owners)
-        reward = (self._course.wastes[self._at] - waste) / self._course.noise
+        interval, seed = self._episode.intervals[self._at], int(self.np_random.integers(2**31))
+        owners = interval.plan(self._before, self._start, parameters_of(action), seed)
+        waste = interval.waste(self._before, owners)
+        reward = (self._episode.wastes[self._at] - waste) / self._episode.noise
         self._at += 1
-        return self._opened(owners), reward, False, self._at == self._end, {"waste": waste}
+        return self._observe(owners), reward, False, self._at == self._end, {"waste": waste}
 
-    def _opened(self, last: Owners) -> Singles:
-        turn, first = self._course.turns[self._at], bool((last == NOBODY).all())
-        self._before, self._start = turn.opening(last)
-        features = features_of(turn.prospect, turn.capacities, self._start, first)
-        # Borders outlast many plans. Told how they compare with the mark's, the critic can credit
+    def _observe(self, last: Owners) -> Singles:
+        interval, first = self._episode.intervals[self._at], bool((last == NOBODY).all())
+        self._before, self._start = interval.starting_plans(last)
+        features = features_of(interval.forecast, interval.capacities, self._start, first)
+        # Borders outlast many plans. Told how they compare with `anneal`'s, the critic can credit
         # a plan with gains that come long after it.
-        lead = cut_of(turn.prospect, self._course.plans[self._at]) - cut_of(turn.prospect, last)
+        lead = border_sums(interval.forecast, self._episode.plans[self._at]) - border_sums(
+            interval.forecast, last
+        )
         links, flows = lead[[SOON_LINKS, LASTING_LINKS]], lead[[SOON_FLOWS, LASTING_FLOWS]]
-        hints = (links + flows * turn.prospect.handoff) / self._course.noise
+        hints = (links + flows * interval.forecast.handoff) / self._episode.noise
         return np.append(features, hints.clip(-LIMIT, LIMIT).astype(np.float32))

@@ -42,6 +42,15 @@ def crowds_of(material: Material) -> list[tuple[Setup, FloatArray]]:
 
 
 class WalkerEnv(gymnasium.Env):
+    """An action is a step east, north, west or south, and every reward is a penalty.
+
+    Args:
+        material: The crowds to divide. The default is the paper's setting.
+        observation: `features`, `planes` or `crop`.
+        invalid_actions: `mask`, `penalise` or `end`.
+        reward: Changes to the penalties, as `term=size,…`.
+    """
+
     def __init__(
         self,
         material: Material | None = None,

@@ -9,18 +9,20 @@ from zonemesh.balancer.strategies.learned.policy_file import load_policy
 from zonemesh.errors import InputError
 
 
-def first_layers(recipe: TrainingConfig, view: View, member: int = 0) -> tuple[Layer, ...]:
+def first_layers(config: TrainingConfig, view: View, member: int = 0) -> tuple[Layer, ...]:
     """The network that training starts from."""
-    if recipe.start_from is None:
-        return untrained(view, recipe.hidden, recipe.seed + member * 2**32)
-    path = "" if recipe.start_from.lower() == "shipped" else recipe.start_from
-    policy = load_policy(path, recipe.strategy)
+    if config.start_from is None:
+        return untrained(view, config.hidden, config.seed + member * 2**32)
+    path = "" if config.start_from.lower() == "shipped" else config.start_from
+    policy = load_policy(path, config.strategy)
     if policy.view != view:
         raise InputError(f"--start-from: that policy sees {policy.observation}, on its own grid")
     return policy.layers
 
 
 class Trainer(ABC):
+    """One training algorithm at work on one config."""
+
     @abstractmethod
     def iterate(self) -> dict[str, float]:
         """Train a little. Gives the `steps` so far, the mean `reward` of an episode, and more."""
@@ -30,10 +32,13 @@ class Trainer(ABC):
         """The layers of each network being trained, the best first."""
 
     @abstractmethod
-    def save(self, folder: Path) -> None: ...
+    def save(self, folder: Path) -> None:
+        """Write all that `restore` needs into an existing folder."""
 
     @abstractmethod
-    def restore(self, folder: Path) -> None: ...
+    def restore(self, folder: Path) -> None:
+        """Continue from what `save` wrote in a folder."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop the processes that the trainer started."""

@@ -23,11 +23,11 @@ Batch = dict[str, Any]
 MASKED = -1e9
 # The deviation of continuous actions in training. Left to learn it, PPO would shrink it until the
 # differences between actions were lost in the crowd's noise.
-_SCATTER = 0.25
+_ACTION_DEVIATION = 0.25
 
 
 class Network(torch.nn.Module):
-    """The twin of `Policy.scores`."""
+    """Computes `Policy.scores` in torch, so that it can be trained."""
 
     def __init__(self, view: View, layers: tuple[Layer, ...]) -> None:
         super().__init__()
@@ -53,6 +53,8 @@ class Network(torch.nn.Module):
 
 
 class PpoModule(TorchRLModule, ValueFunctionAPI):
+    """The policy's network, and a separate critic."""
+
     model_config: dict[str, Any]
 
     def setup(self) -> None:
@@ -67,7 +69,9 @@ class PpoModule(TorchRLModule, ValueFunctionAPI):
     def _forward(self, batch: Batch, **_: Any) -> Batch:
         outputs = self.network(batch[Columns.OBS])
         if self.network.view.continuous:
-            outputs = torch.cat([outputs, torch.full_like(outputs, math.log(_SCATTER))], dim=1)
+            outputs = torch.cat(
+                [outputs, torch.full_like(outputs, math.log(_ACTION_DEVIATION))], dim=1
+            )
         return {Columns.ACTION_DIST_INPUTS: outputs}
 
     def compute_values(self, batch: Batch, embeddings: Any = None) -> torch.Tensor:

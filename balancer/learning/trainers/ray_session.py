@@ -64,14 +64,14 @@ def _start(folder: Path, processes: int) -> None:
     os.environ["HOME"] = str(folder)
     try:
         for _ in range(_ATTEMPTS):
-            if _started(folder, processes):
+            if _try_start(folder, processes):
                 return
     finally:
         os.environ["HOME"] = home
     raise InputError("Ray timed out while starting; try again when the machine is less busy")
 
 
-def _started(folder: Path, processes: int) -> bool:
+def _try_start(folder: Path, processes: int) -> bool:
     """Ray gives its processes a fixed 30 s to start, which a busy machine can miss."""
     import ray
 

@@ -23,6 +23,8 @@ from zonemesh.balancer.strategies.learned.policy import Layer, View
 
 
 class _Settings(NamedTuple):
+    """The hyperparameters for one strategy."""
+
     environments: int
     rate: float
     value_unit: float
@@ -35,8 +37,8 @@ class _Settings(NamedTuple):
     episodes_averaged: int
 
 
-# A plan's reward is mostly noise, so `ppo` takes small steps on many plans. Its actions scatter by
-# a fixed amount, and need no bonus to stay varied.
+# A plan's reward is mostly noise, so `ppo` takes small steps on many plans. Its actions have
+# a fixed deviation, and need no bonus to stay varied.
 _SETTINGS = {
     "ppo": _Settings(
         environments=32,
@@ -63,7 +65,9 @@ _RATE_POINTS = 20
 
 
 class RllibTrainer(Trainer):
-    def __init__(self, recipe: TrainingConfig, view: View) -> None:
+    """Trains one policy with an RLlib algorithm."""
+
+    def __init__(self, config: TrainingConfig, view: View) -> None:
         # The network is so small that more threads only wait for each other.
         torch.set_num_threads(1)
         logging.getLogger("ray").setLevel(logging.ERROR)
@@ -71,7 +75,7 @@ class RllibTrainer(Trainer):
         self._logs = tempfile.TemporaryDirectory()
         # RLlib makes a folder for logs at home, and has no setting for where.
         with patch("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", self._logs.name):
-            self.algorithm: Any = _config(recipe, view).build_algo()
+            self.algorithm: Any = _rllib_config(config, view).build_algo()
 
     def iterate(self) -> dict[str, float]:
         played = self.algorithm.train()["env_runners"]
@@ -99,37 +103,39 @@ class RllibTrainer(Trainer):
         self._logs.cleanup()
 
 
-def _config(recipe: TrainingConfig, view: View) -> AlgorithmConfig:
-    register_env("zonemesh", lambda _: environment_of(recipe))
-    settings = _SETTINGS[recipe.strategy]
-    config, module = (_dqn(), DqnModule) if recipe.algorithm == "dqn" else (_ppo(recipe), PpoModule)
-    points = sorted({recipe.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
+def _rllib_config(config: TrainingConfig, view: View) -> AlgorithmConfig:
+    register_env("zonemesh", lambda _: environment_of(config))
+    settings = _SETTINGS[config.strategy]
+    algorithm, module = (
+        (_dqn(), DqnModule) if config.algorithm == "dqn" else (_ppo(config), PpoModule)
+    )
+    points = sorted({config.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
     model = {
         "view": view,
-        "layers": first_layers(recipe, view),
-        "exploring_steps": recipe.steps / 2,
+        "layers": first_layers(config, view),
+        "exploring_steps": config.steps / 2,
         "value_unit": settings.value_unit,
     }
     return (
-        config.environment("zonemesh", disable_env_checking=True, normalize_actions=False)
+        algorithm.environment("zonemesh", disable_env_checking=True, normalize_actions=False)
         .env_runners(
-            num_env_runners=recipe.env_runners,
-            num_envs_per_env_runner=max(1, settings.environments // max(1, recipe.env_runners)),
+            num_env_runners=config.env_runners,
+            num_envs_per_env_runner=max(1, settings.environments // max(1, config.env_runners)),
             sample_timeout_s=None,
         )
         .training(
-            gamma=settings.discount, lr=[[at, recipe.rate_at(at, settings.rate)] for at in points]
+            gamma=settings.discount, lr=[[at, config.rate_at(at, settings.rate)] for at in points]
         )
         .rl_module(rl_module_spec=RLModuleSpec(module, model_config=model))
         .reporting(metrics_num_episodes_for_smoothing=settings.episodes_averaged)
-        .debugging(seed=recipe.seed, log_level="ERROR", log_sys_usage=False)
+        .debugging(seed=config.seed, log_level="ERROR", log_sys_usage=False)
     )
 
 
-def _ppo(recipe: TrainingConfig) -> AlgorithmConfig:
-    batch = min(max(recipe.steps // 30, 256), 4096)
-    settings = _SETTINGS[recipe.strategy]
-    entropy: Any = [[0, settings.entropy], [recipe.steps, settings.entropy / 10]]
+def _ppo(config: TrainingConfig) -> AlgorithmConfig:
+    batch = min(max(config.steps // 30, 256), 4096)
+    settings = _SETTINGS[config.strategy]
+    entropy: Any = [[0, settings.entropy], [config.steps, settings.entropy / 10]]
     return PPOConfig().training(
         train_batch_size_per_learner=batch,
         minibatch_size=max(batch // settings.minibatches, 128),

@@ -15,7 +15,7 @@ from zonemesh.balancer.offline.comparison.tables import table
 from zonemesh.balancer.offline.comparison.workers import Progress
 from zonemesh.balancer.offline.papers.park_setting import park_snapshot
 from zonemesh.balancer.strategies.contract import Strategy
-from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walked
+from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walk_division
 from zonemesh.balancer.strategies.planning import proposal
 from zonemesh.balancer.strategies.published.cell_graph import CellGraph
 from zonemesh.balancer.strategies.published.progrega import Progrega, grow_region
@@ -33,6 +33,8 @@ PUBLISHED = {
 
 @dataclass(frozen=True)
 class Division:
+    """The figures of one division of the world."""
+
     fragments: int
     fragment_groups: int
     unowned: int
@@ -42,6 +44,8 @@ class Division:
 
 @dataclass(frozen=True)
 class Findings:
+    """Each method's divisions, one for each seed."""
+
     seeds: list[int]
     divisions: dict[str, list[Division]]
 
@@ -57,9 +61,9 @@ class Findings:
             rows.append(
                 [
                     name,
-                    _spread([run.fragments for run in runs]),
+                    _mean_and_range([run.fragments for run in runs]),
                     cells,
-                    _spread([run.fragment_groups for run in runs]),
+                    _mean_and_range([run.fragment_groups for run in runs]),
                     groups,
                     f"{statistics.fmean(run.unowned for run in runs):.1f}",
                     str(sum(run.idle_servers > 0 for run in runs)),
@@ -81,11 +85,11 @@ def reproduce(
         methods: dict[str, Callable[[Snapshot], Owners]] = {
             _DESCRIBED: as_described,
             _ORIGINAL: as_first_published,
-            **{name: partial(_divided_by, strategy, seed) for name, strategy in further.items()},
+            **{name: partial(_divide_with, strategy, seed) for name, strategy in further.items()},
         }
         snapshot = park_snapshot(seed)
         for name, method in methods.items():
-            divisions.setdefault(name, []).append(_judged(snapshot, method(snapshot)))
+            divisions.setdefault(name, []).append(_measure_division(snapshot, method(snapshot)))
         if progress:
             progress((index + 1) / len(seeds))
     return Findings(list(seeds), divisions)
@@ -113,13 +117,13 @@ def as_first_published(snapshot: Snapshot) -> Owners:
     return filled(world, graph.weights, capacities, owners)
 
 
-def _divided_by(strategy: Strategy, seed: int, snapshot: Snapshot) -> Owners:
+def _divide_with(strategy: Strategy, seed: int, snapshot: Snapshot) -> Owners:
     if isinstance(strategy, PpoWalker):  # judged as in the paper, before idle servers are seeded
-        return walked(strategy.network, snapshot, seed)
+        return walk_division(strategy.network, snapshot, seed)
     return proposal(strategy, snapshot, seed)
 
 
-def _judged(snapshot: Snapshot, owners: Owners) -> Division:
+def _measure_division(snapshot: Snapshot, owners: Owners) -> Division:
     return Division(
         *fragments(snapshot.world, owners),
         int((owners == NOBODY).sum()),
@@ -128,5 +132,5 @@ def _judged(snapshot: Snapshot, owners: Owners) -> Division:
     )
 
 
-def _spread(counts: Sequence[int]) -> str:
+def _mean_and_range(counts: Sequence[int]) -> str:
     return f"{statistics.fmean(counts):.1f} ({min(counts)}–{max(counts)})"

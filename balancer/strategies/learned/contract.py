@@ -11,6 +11,8 @@ from zonemesh.balancer.strategies.learned.policy_file import load_policy
 
 @dataclass(frozen=True)
 class Learned(Strategy):
+    """A strategy whose choices come from a trained network."""
+
     policy: str = ""
     """A file written by `zonemesh train`. Empty is the policy shipped in the package."""
 

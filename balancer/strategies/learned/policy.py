@@ -44,6 +44,8 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """A network's weights, with the strategy and the kind of observation that it is for."""
+
     strategy: str
     observation: str
     view: View

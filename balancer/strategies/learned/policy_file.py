@@ -39,7 +39,12 @@ def policy_bytes(policy: Policy) -> bytes:
     }
     # Nine digits give back every 32-bit number exactly.
     layers = ",\n".join(
-        json.dumps({"weights": [_rounded(row) for row in weights], "biases": _rounded(biases)})
+        json.dumps(
+            {
+                "weights": [_round_trip_floats(row) for row in weights],
+                "biases": _round_trip_floats(biases),
+            }
+        )
         for weights, biases in policy.layers
     )
     head = json.dumps(document, indent=1).removesuffix("\n}")
@@ -48,10 +53,10 @@ def policy_bytes(policy: Policy) -> bytes:
 
 def read_policy(data: bytes, strategy: str | None = None, world: World | None = None) -> Policy:
     """The policy in `data`, which must be whole, and fit the strategy and the world if given."""
-    document = _document(data)
+    document = _parse_document(data)
     try:
         layers = tuple(
-            (_numbers(layer["weights"], 2), _numbers(layer["biases"], 1))
+            (_parse_array(layer["weights"], 2), _parse_array(layer["biases"], 1))
             for layer in document["layers"]
         )
         made_for, observation = str(document["strategy"]), str(document["observation"])
@@ -94,7 +99,7 @@ def check_fit(policy: Policy, world: World) -> None:
         )
 
 
-def _document(data: bytes) -> dict[str, Any]:
+def _parse_document(data: bytes) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise InputError(f"a policy is at most {MAX_BYTES // 2**20} MB")
     try:
@@ -111,7 +116,7 @@ def _document(data: bytes) -> dict[str, Any]:
     return document
 
 
-def _numbers(values: object, dimensions: int) -> np.ndarray:
+def _parse_array(values: object, dimensions: int) -> np.ndarray:
     with np.errstate(over="ignore"):
         array = np.array(values, np.float32)
     if array.ndim != dimensions or not array.size or not np.isfinite(array).all():
@@ -119,7 +124,7 @@ def _numbers(values: object, dimensions: int) -> np.ndarray:
     return array
 
 
-def _rounded(values: np.ndarray) -> list[float]:
+def _round_trip_floats(values: np.ndarray) -> list[float]:
     return [float(f"{value:.9g}") for value in values.tolist()]
 
 

@@ -27,7 +27,7 @@ class Ppo(Learned, Anneal):
         # More search pays where more pairs of servers can trade, and little with four or fewer.
         return _MOST_THOROUGH if first else min((servers / 4) ** 2, _MOST_THOROUGH)
 
-    def dials(self, snapshot: Snapshot, prospect: Forecast, start: Owners) -> CostParameters:
+    def dials(self, snapshot: Snapshot, forecast: Forecast, start: Owners) -> CostParameters:
         first = bool((snapshot.owners == NOBODY).all())
-        features = features_of(prospect, snapshot.capacities, start, first)
+        features = features_of(forecast, snapshot.capacities, start, first)
         return parameters_of(self.network.action(features))

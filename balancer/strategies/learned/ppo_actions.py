@@ -1,6 +1,6 @@
-"""What `ppo`'s policy does: it turns each of the search's dials, by a number from −1 to 1.
+"""What `ppo`'s policy does: it adjusts each cost parameter, by a number from −1 to 1.
 
-At 0 a dial is where `anneal` has it, so an untrained policy already plans as `anneal` does.
+At 0 a parameter has its default value, so an untrained policy already plans as `anneal` does.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from zonemesh.balancer.strategies.learned.ppo_features import INPUTS
 
 VIEW = View(len(CostParameters._fields), 1, INPUTS, continuous=True, hints=2)
 
-# What a full turn multiplies a dial by, or adds to it. A quarter turn changes waste a little.
+# What an action of 1 multiplies a parameter by, or adds to it. One of 0.25 changes waste a little.
 _FACTORS = {
     "later_share": 3.6,
     "least_spread": 5.0,
@@ -41,13 +41,13 @@ _STEPS = {
 
 
 def parameters_of(action: Singles) -> CostParameters:
-    # Weights that overflow give no number, and then leave the dial alone.
-    turns = np.nan_to_num(action).clip(-1, 1).tolist()
+    # Weights that overflow give no number, and then leave the parameter alone.
+    amounts = np.nan_to_num(action).clip(-1, 1).tolist()
     return CostParameters(
         *(
-            usual * _FACTORS[name] ** turn if name in _FACTORS else usual + _STEPS[name] * turn
-            for (name, usual), turn in zip(
-                CostParameters._field_defaults.items(), turns, strict=True
+            usual * _FACTORS[name] ** amount if name in _FACTORS else usual + _STEPS[name] * amount
+            for (name, usual), amount in zip(
+                CostParameters._field_defaults.items(), amounts, strict=True
             )
         )
     )

@@ -23,14 +23,14 @@ LIMIT = 3.0
 """No input is further from 0 than this, however strange the world."""
 
 
-def features_of(prospect: Forecast, capacities: FloatArray, plan: Owners, first: bool) -> Singles:
+def features_of(forecast: Forecast, capacities: FloatArray, plan: Owners, first: bool) -> Singles:
     """For a whole plan: the one in force, mended, or the rough one that a first plan starts at."""
-    servers, heads, pairs = len(capacities), prospect.heads.sum(), prospect.pairs
+    servers, heads, pairs = len(capacities), forecast.heads.sum(), forecast.pairs
     fleet = capacities / capacities.sum()
     latest, soon, later, lasting, _, trend = (
-        by_server(row, plan, servers) / fleet for row in prospect.shares
+        by_server(row, plan, servers) / fleet for row in forecast.shares
     )
-    cut = cut_of(prospect, plan)
+    cut = border_sums(forecast, plan)
     ahead, behind = later - latest, latest - lasting
 
     def size(values: FloatArray) -> float:
@@ -41,12 +41,12 @@ def features_of(prospect: Forecast, capacities: FloatArray, plan: Owners, first:
         # The fleet.
         (servers / 8, 0.6),
         (heads / servers / 60, 1.0),
-        (prospect.every / EVERY, 0.4),
+        (forecast.every / EVERY, 0.4),
         (capacities.max() / capacities.min() / 3, 0.7),
         # The crowd: how lumpy, dense and restless; how much of it sees or walks into other cells.
-        ((prospect.shares[SOON] ** 2).sum() * servers / 0.17, 0.7),
-        (1 / (prospect.share_each * prospect.heads**2).sum() / 0.14, 0.8),
-        ((prospect.unrest.sum() * servers * prospect.every + 1e-4) / 0.03, 1.0),
+        ((forecast.shares[SOON] ** 2).sum() * servers / 0.17, 0.7),
+        (1 / (forecast.share_each * forecast.heads**2).sum() / 0.14, 0.8),
+        ((forecast.unrest.sum() * servers * forecast.every + 1e-4) / 0.03, 1.0),
         ((pairs[SOON_LINKS].sum() + 0.02) / 0.5, 0.3),
         ((pairs[LASTING_FLOWS].sum() / heads + 0.003) / 0.1, 0.5),
         ((pairs[SOON_FLOWS].sum() + 1e-3) / (pairs[LASTING_FLOWS].sum() + 1e-3) / 0.9, 0.15),
@@ -67,7 +67,7 @@ def features_of(prospect: Forecast, capacities: FloatArray, plan: Owners, first:
     return inputs.clip(-LIMIT, LIMIT).astype(np.float32)
 
 
-def cut_of(prospect: Forecast, plan: Owners) -> FloatArray:
-    """Each row of `prospect.pairs`, added up over the plan's borders."""
-    apart = plan[prospect.first] != plan[prospect.second]
-    return prospect.pairs.compress(apart, axis=1).sum(axis=1, dtype=float)
+def border_sums(forecast: Forecast, plan: Owners) -> FloatArray:
+    """Each row of `forecast.pairs`, added up over the plan's borders."""
+    apart = plan[forecast.first] != plan[forecast.second]
+    return forecast.pairs.compress(apart, axis=1).sum(axis=1, dtype=float)

@@ -35,6 +35,8 @@ def view_of(observation: str, world: World) -> View:
 
 
 class _State(NamedTuple):
+    """A walk's arrays, in a form that kernels take."""
+
     sides: Int32Array
     weights: FloatArray
     """In units of the mean open cell's."""
@@ -97,20 +99,20 @@ class Walk:
 
     def act(self, direction: int) -> bool:
         """Step EAST, NORTH, WEST or SOUTH, if the cell there is free."""
-        return _stepped(self._state, direction)
+        return _try_step(self._state, direction)
 
 
 @kernel
-def _free_at(sides: Int32Array, turns: Owners, cell: int, side: int) -> int:
+def _free_neighbour(sides: Int32Array, turns: Owners, cell: int, side: int) -> int:
     near = sides[cell, side & 3] if cell >= 0 else -1
     return near if near >= 0 and turns[near] == NOBODY else -1
 
 
 @kernel
-def _exits(sides: Int32Array, turns: Owners, cell: int) -> int:
+def _count_exits(sides: Int32Array, turns: Owners, cell: int) -> int:
     count = 0
     for side in range(4):
-        count += _free_at(sides, turns, cell, side) >= 0
+        count += _free_neighbour(sides, turns, cell, side) >= 0
     return count
 
 
@@ -130,7 +132,7 @@ def _enter(state: _State, cell: int) -> None:
         counts[_FREE] -= 1
         amounts[0] += weight
         amounts[2] -= weight
-        if not counts[_FREE] or _exits(state.sides, state.turns, cell):
+        if not counts[_FREE] or _count_exits(state.sides, state.turns, cell):
             return
         while state.turns[state.jump_order[counts[-1]]] != NOBODY:
             counts[-1] -= 1
@@ -138,24 +140,26 @@ def _enter(state: _State, cell: int) -> None:
 
 
 @kernel
-def _stepped(state: _State, direction: int) -> bool:
-    near = _free_at(state.sides, state.turns, int(state.counts[_CELL]), direction)
+def _try_step(state: _State, direction: int) -> bool:
+    near = _free_neighbour(state.sides, state.turns, int(state.counts[_CELL]), direction)
     if near >= 0:
         state.counts[_HEADING] = direction
-        if _exits(state.sides, state.turns, near) and not can_leave(state.sides, state.turns, near):
+        if _count_exits(state.sides, state.turns, near) and not can_leave(
+            state.sides, state.turns, near
+        ):
             state.counts[_SPLITS] += 1
         _enter(state, near)
     return near >= 0
 
 
 @kernel
-def _room(sides: Int32Array, turns: Owners, start: int) -> int:
+def _count_reachable(sides: Int32Array, turns: Owners, start: int) -> int:
     """The free cells that can be reached from a free one, counted up to a limit."""
     found, head, count = np.empty(_MOST_COUNTED + 4, np.int64), 0, 1
     found[0], turns[start] = start, 0
     while head < count < _MOST_COUNTED:
         for side in range(4):
-            near = _free_at(sides, turns, found[head], side)
+            near = _free_neighbour(sides, turns, found[head], side)
             if near >= 0:
                 found[count], turns[near] = near, 0
                 count += 1
@@ -171,24 +175,24 @@ def _features(state: _State) -> Singles:
     sides, turns, here = state.sides, state.turns, int(state.counts[_CELL])
     observation = np.zeros(DIRECTIONS * (1 + _FEATURES), np.float32)
     for way in range(DIRECTIONS):
-        cell = _free_at(sides, turns, here, way)
+        cell = _free_neighbour(sides, turns, here, way)
         if cell < 0:
             continue
         observation[way] = 1
         row = observation[DIRECTIONS + way * _FEATURES :]
         for index, bend in enumerate((0, 1, 3)):
-            near = far = _free_at(sides, turns, cell, way + bend)
+            near = far = _free_neighbour(sides, turns, cell, way + bend)
             row[index] = near >= 0
-            row[3 + index] = _exits(sides, turns, near) / 2
+            row[3 + index] = _count_exits(sides, turns, near) / 2
             row[6 + index] = way == (state.counts[_HEADING] + bend) & 3
             for _ in range(_SIGHT):
-                far = _free_at(sides, turns, far, way + bend)
+                far = _free_neighbour(sides, turns, far, way + bend)
                 row[9 + index] += (far >= 0) / _SIGHT
         for index, bend in enumerate((1, 3)):
-            row[12 + index] = _free_at(sides, turns, here, way + bend) >= 0
+            row[12 + index] = _free_neighbour(sides, turns, here, way + bend) >= 0
             ahead = int(sides[cell, way])
-            row[14 + index] = _free_at(sides, turns, ahead, way + bend) >= 0
-        row[16] = _room(sides, turns, cell) / _MOST_COUNTED
+            row[14 + index] = _free_neighbour(sides, turns, ahead, way + bend) >= 0
+        row[16] = _count_reachable(sides, turns, cell) / _MOST_COUNTED
         row[17] = min(state.weights[cell] / state.amounts[1] * 4, 2.0)
         row[18] = min(state.amounts[0] / state.amounts[1], 2.0)
         row[19] = state.counts[_FREE] / len(state.jump_order)
@@ -205,7 +209,7 @@ def _planes(state: _State, columns: int, crop: bool) -> Singles:
         across = up = _CROP_SIDE
     observation = np.zeros(DIRECTIONS + _PLANES * across * up + 1, np.float32)
     for way in range(DIRECTIONS):
-        observation[way] = _free_at(state.sides, state.turns, here, way) >= 0
+        observation[way] = _free_neighbour(state.sides, state.turns, here, way) >= 0
     planes = observation[DIRECTIONS:-1].reshape(_PLANES, up, across)
     for row in range(max(bottom, 0), min(bottom + up, rows)):
         for column in range(max(left, 0), min(left + across, columns)):

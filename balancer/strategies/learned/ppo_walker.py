@@ -11,7 +11,7 @@ from zonemesh.balancer.strategies.learned.policy_file import check_fit
 from zonemesh.balancer.strategies.learned.ppo_walk import Walk
 
 
-def walked(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
+def walk_division(network: Policy, snapshot: Snapshot, seed: int) -> Owners:
     """The walk's own division, in which the last servers may be left with nothing."""
     check_fit(network, snapshot.world)
     weights = snapshot.latest.weights
@@ -28,4 +28,4 @@ class PpoWalker(Learned):
     name = "ppo-walker"
 
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:
-        return completed(snapshot, walked(self.network, snapshot, seed))
+        return completed(snapshot, walk_division(self.network, snapshot, seed))

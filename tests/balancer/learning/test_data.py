@@ -34,14 +34,14 @@ def test_the_built_in_mix_varies_the_grid_the_fleet_and_the_map():
     assert {setup.world.ground is None for setup in setups} == {True, False}
 
 
-def test_a_recipes_command_makes_that_recipe():
+def test_a_configs_command_makes_that_config():
     material = Material(("my trace.csv", "towns"), "w.toml", gap=2.0, columns="time=t,id=p")
-    recipe = TrainingConfig(
+    config = TrainingConfig(
         "ppo-walker", "dqn", 77, 3, reward="jump=0", env_runners=1, material=material
     )
-    given = command.make_context("train", shlex.split(recipe.command())[2:]).params
+    given = command.make_context("train", shlex.split(config.command())[2:]).params
     given["world"] = str(given["world"])
-    assert TrainingConfig.from_flat({name: given[name] for name in recipe.flat()}) == recipe
+    assert TrainingConfig.from_flat({name: given[name] for name in config.flat()}) == config
 
 
 @pytest.mark.parametrize(
@@ -65,5 +65,5 @@ def test_a_wrong_choice_is_named(settings, cause):
     [("constant", [1, 1, 1]), ("linear", [1, 0.75, 0.02]), ("cosine", [1, 0.8536, 0.02])],
 )
 def test_the_learning_rate_follows_its_schedule(schedule, rates):
-    recipe = TrainingConfig(steps=100, schedule=schedule)
-    assert [recipe.rate_at(at, 1) for at in (0, 25, 120)] == pytest.approx(rates, abs=1e-4)
+    config = TrainingConfig(steps=100, schedule=schedule)
+    assert [config.rate_at(at, 1) for at in (0, 25, 120)] == pytest.approx(rates, abs=1e-4)

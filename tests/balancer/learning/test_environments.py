@@ -31,19 +31,19 @@ def test_each_environment_passes_gymnasiums_checker(name, settings):
 
 
 @pytest.mark.parametrize(("step", "every"), [(1, 5), (3, 6)])
-def test_the_waste_of_the_turns_is_the_simulators_for_the_same_plans(step, every):
+def test_the_waste_of_the_intervals_is_the_simulators_for_the_same_plans(step, every):
     case = scenario_case("event", seed=1, avatars=300, seconds=60, step=step, every=every)
-    course = episode_data_of(case)
-    plans = iter(course.plans[1:])
+    episode = episode_data_of(case)
+    plans = iter(episode.plans[1:])
     simulation = Simulation(case.setup, lambda snapshot: next(plans, None), case.timing)
     figures = simulation.run(islice(case.loads(), round((60 - every) / step) + 1))
     assert figures.forced > 0
-    assert np.mean(course.wastes[:-1]) == pytest.approx(figures.waste, rel=1e-4)
+    assert np.mean(episode.wastes[:-1]) == pytest.approx(figures.waste, rel=1e-4)
 
 
 def test_an_outage_takes_a_server_away_and_brings_it_back():
-    course = episode_data_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
-    assert [len(set(plan)) for plan in course.plans[1:]] == [8, 8, 8, 8, 7, 7, 7, 8]
+    episode = episode_data_of(scenario_case("roam", seed=2, avatars=300, seconds=45), outage=True)
+    assert [len(set(plan)) for plan in episode.plans[1:]] == [8, 8, 8, 8, 7, 7, 7, 8]
 
 
 def test_a_world_with_one_server_is_refused():
@@ -51,17 +51,17 @@ def test_a_world_with_one_server_is_refused():
         episode_data_of(scenario_case("roam", setup=Setup(World(), (100.0,)), seconds=20))
 
 
-def test_a_policy_careless_of_handoffs_earns_less_than_anneals_dials():
+def test_a_policy_careless_of_handoffs_earns_less_than_anneals_parameters():
     environment = gymnasium.make(REPLAN, material=Material(cases=3))
     usual = np.zeros(environment.action_space.shape, np.float32)
     careless = usual.copy()
-    for name, turn in {
+    for name, amount in {
         "payback": 1,
         "soon_links": -1,
         "soon_flows": -1,
         "lasting_flows": -1,
     }.items():
-        careless[CostParameters._fields.index(name)] = turn
+        careless[CostParameters._fields.index(name)] = amount
 
     def rewards(action):
         for seed in range(6):

@@ -27,6 +27,8 @@ from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy
 from zonemesh.balancer.strategies.learned.ppo import Ppo
 from zonemesh.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 FEW_CASES = Material(cases=2)
 TRAIN = [sys.executable, "-m", "zonemesh", "train"]
 
@@ -42,35 +44,35 @@ def cluster():
         yield ray.get_runtime_context().gcs_address, os.environ | token
 
 
-def trained(folder, recipe):
-    run = Run.new(folder, recipe)
-    list(run.training())
+def trained(folder, config):
+    run = Run.new(folder, config)
+    list(run.train())
     return run
 
 
 @pytest.mark.parametrize(
-    "recipe",
+    "config",
     [
         TrainingConfig("ppo", "ppo", 500, material=FEW_CASES),
         TrainingConfig("ppo-walker", "ppo", 500, observation="crop"),
         TrainingConfig("ppo-walker", "dqn", 1000),
     ],
-    ids=lambda recipe: f"{recipe.strategy} by {recipe.algorithm}",
+    ids=lambda config: f"{config.strategy} by {config.algorithm}",
 )
-def test_the_served_policy_gives_rllibs_outputs(cluster, recipe):
+def test_the_served_policy_gives_rllibs_outputs(cluster, config):
     import torch
 
-    environment = environment_of(recipe)
+    environment = environment_of(config)
     view = environment.view
-    with closing(trainer_for(recipe, view)) as trainer:
-        while trainer.iterate()["steps"] < recipe.steps:
+    with closing(trainer_for(config, view)) as trainer:
+        while trainer.iterate()["steps"] < config.steps:
             pass
-        made = Policy(recipe.strategy, recipe.observation, view, trainer.members()[0])
+        made = Policy(config.strategy, config.observation, view, trainer.members()[0])
         served = read_policy(policy_bytes(made))
         states = np.concatenate([played(environment, served, seed)[1] for seed in range(2)])
         module, batch = trainer.algorithm.get_module(), {"obs": torch.tensor(states)}
         with torch.no_grad():
-            if recipe.algorithm == "dqn":
+            if config.algorithm == "dqn":
                 theirs = module.compute_q_values(batch)["qf_preds"].numpy()
             else:
                 theirs = module.forward_inference(batch)["action_dist_inputs"].numpy()
@@ -82,18 +84,18 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, recipe):
         allowed = states[:, : view.actions] > 0
         assert ours[allowed] == pytest.approx(theirs[allowed], abs=1e-4)
         assert (theirs[~allowed] < -1e8).all() and (ours[~allowed] == -np.inf).all()
-    assert (served.layers[0][0] != first_layers(recipe, view)[0][0]).any()
+    assert (served.layers[0][0] != first_layers(config, view)[0][0]).any()
 
 
 def test_dqns_target_never_takes_a_masked_action(cluster):
     import torch
 
-    recipe = TrainingConfig("ppo-walker", "dqn")
-    view = environment_of(recipe).view
+    config = TrainingConfig("ppo-walker", "dqn")
+    view = environment_of(config).view
     states = torch.rand(50, view.size)
     only = torch.arange(50) % 4
     states[:, :4] = torch.eye(4)[only]
-    with closing(trainer_for(recipe, view)) as trainer:
+    with closing(trainer_for(config, view)) as trainer:
         outputs = trainer.module.forward_train({"obs": torch.ones_like(states), "new_obs": states})
     for name in ("qf_next_preds", "qf_target_next_preds"):
         assert (outputs[name].argmax(dim=1) == only).all()
@@ -105,17 +107,17 @@ def test_every_member_of_a_population_is_an_ordinary_policy(cluster, tmp_path, a
     one, two = (Ppo(policy=str(tmp_path / f"member-{rank}.json")).network for rank in (1, 2))
     assert (one.layers[0][0] != two.layers[0][0]).any()
     assert f"--algorithm {algorithm}" in one.training["command"]
-    assert 0 <= run.curve[-1]["diversity"] <= 1
+    assert 0 < run.curve[-1]["diversity"] < 1
 
 
 def test_evolution_resumed_on_actors_matches_an_unbroken_run_here(cluster, tmp_path):
-    recipe = TrainingConfig("ppo-walker", "dvd-es", 10_000, population=2)
-    whole = trained(tmp_path / "whole", recipe)
-    with closing(Run.new(tmp_path / "cut", replace(recipe, env_runners=1)).training()) as points:
+    config = TrainingConfig("ppo-walker", "dvd-es", 10_000, population=2)
+    whole = trained(tmp_path / "whole", config)
+    with closing(Run.new(tmp_path / "cut", replace(config, env_runners=1)).train()) as points:
         next(points)
     resumed = Run.resumed(tmp_path / "cut")
-    assert 0 < resumed.steps < recipe.steps
-    list(resumed.training())
+    assert 0 < resumed.steps < config.steps
+    list(resumed.train())
     assert resumed.curve == whole.curve
     ends = [load_policy(run.policy_path).layers[-1][0] for run in (whole, resumed)]
     assert (ends[0] == ends[1]).all()
@@ -133,8 +135,10 @@ def test_a_users_trace_trains_on_an_existing_cluster_in_other_processes(cluster,
     )
     assert done.returncode == 0, done.stderr
     now, before = map(float, re.search(r"^mine +(\S+) +(\S+) ", done.stdout, re.MULTILINE).groups())
-    assert now == before or ("better here before" in done.stdout) == (now > before)
-    assert load_policy(tmp_path / "policy" / "policy.json", "ppo").training["steps"] >= 300
+    assert now > 0 and before > 0
+    made = load_policy(tmp_path / "policy" / "policy.json", "ppo")
+    assert made.training["steps"] >= 300
+    assert (made.layers[0][0] != load_policy("", "ppo").layers[0][0]).any()
     import ray
 
     actors = ray._private.state.actors().values()

@@ -31,14 +31,14 @@ def command(name: str, steps: int | None, seeds: int) -> None:
     with ray_session(None, 0), progress_bar("Training") as progress:
         for index, (label, rows) in enumerate(study(name, steps or _STEPS[name], seeds, progress)):
             if not index:
-                _line(["Variant", *(key.replace("_", " ") for key in rows[0])])
-                _line(["---"] * (1 + len(rows[0])))
-            _line([label, *(_spread([row[key] for row in rows]) for key in rows[0])])
+                _print_row(["Variant", *(key.replace("_", " ") for key in rows[0])])
+                _print_row(["---"] * (1 + len(rows[0])))
+            _print_row([label, *(_mean_and_range([row[key] for row in rows]) for key in rows[0])])
 
 
-def _line(cells: list[str]) -> None:
+def _print_row(cells: list[str]) -> None:
     click.echo(f"| {' | '.join(cells)} |")
 
 
-def _spread(values: list[float]) -> str:
+def _mean_and_range(values: list[float]) -> str:
     return f"{statistics.mean(values):.3g} ({min(values):.3g} to {max(values):.3g})"

@@ -21,7 +21,7 @@ from zonemesh.errors import InputError
 if TYPE_CHECKING:
     from zonemesh.balancer.learning.run import Run
 
-_RIVALS = ("static", "progrega", "kdtree")
+_BASELINES = ("static", "progrega", "kdtree")
 _BARS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 40
 _INTERRUPTED = 130
@@ -54,7 +54,9 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Any:
 @click.option("--learning-rate", type=float, help="[default: the algorithm's usual one]")
 @_choice("--schedule", choices.SCHEDULES, "How the learning rate falls.")
 @_choice("--observation", choices.OBSERVATIONS, "What the walker sees.")
-@_choice("--invalid-actions", choices.INVALID_ACTIONS, "What meets the walker's invalid steps.")
+@_choice(
+    "--invalid-actions", choices.INVALID_ACTIONS, "How the walker's invalid steps are handled."
+)
 @click.option(
     "--reward",
     default="",
@@ -69,7 +71,7 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Any:
 )
 @click.option("--ray-address", help="An existing Ray cluster, as host:port.")
 def command(out: Path, resume: Path | None, ray_address: str | None, **settings: Any) -> None:
-    """Train a policy, and judge it on movement that it has not seen.
+    """Train a policy, and evaluate it on movement that it has not seen.
 
     With no trace or scenario, ppo trains on a mix of crowds, maps, grids and fleets, and
     ppo-walker in its paper's setting. Ctrl-C saves the run for --resume.
@@ -82,18 +84,18 @@ def command(out: Path, resume: Path | None, ray_address: str | None, **settings:
     if resume:
         _refuse_changes()
     click.echo("Preparing the cases to train on", err=True)
-    run = Run.resumed(resume) if resume else Run.new(out, _recipe(settings, ray_address))
-    if run.steps < run.recipe.steps:
-        with ray_session(ray_address, run.recipe.env_runners):
+    run = Run.resumed(resume) if resume else Run.new(out, _training_config(settings, ray_address))
+    if run.steps < run.config.steps:
+        with ray_session(ray_address, run.config.env_runners):
             _train(run)
-    if run.steps < run.recipe.steps:
+    if run.steps < run.config.steps:
         click.echo(
             f"Saved at {run.steps:,} steps. Go on with: zonemesh train --resume {run.folder}"
         )
         sys.exit(_INTERRUPTED)
     _show_curve(run)
     _show_held_out(run)
-    click.echo(f"\nUse it with: --strategy {run.recipe.strategy}:policy={run.policy_path}")
+    click.echo(f"\nUse it with: --strategy {run.config.strategy}:policy={run.policy_path}")
 
 
 def _refuse_changes() -> None:
@@ -103,7 +105,7 @@ def _refuse_changes() -> None:
             raise InputError("--resume goes on with the run's own settings; give it no others")
 
 
-def _recipe(settings: dict[str, Any], ray_address: str | None) -> TrainingConfig:
+def _training_config(settings: dict[str, Any], ray_address: str | None) -> TrainingConfig:
     if settings["env_runners"] is None:
         settings["env_runners"] = 2 if ray_address else 0
     # Env runners, and a run that is resumed, may have another working folder.
@@ -140,11 +142,11 @@ def _train(run: "Run") -> None:
     with (
         _ctrl_c() as pressed,
         progress_bar("Training") as progress,
-        closing(run.training()) as points,
+        closing(run.train()) as points,
     ):
         for point in points:
             reward = "" if math.isnan(point["reward"]) else f", reward {point['reward']:.3f}"
-            progress(run.steps / run.recipe.steps, f"{run.steps:,} steps{reward}")
+            progress(run.steps / run.config.steps, f"{run.steps:,} steps{reward}")
             if pressed.is_set():
                 break
 
@@ -184,28 +186,28 @@ def _show_held_out(run: "Run") -> None:
     from zonemesh.balancer.learning.evaluation import PAPER_DIVISIONS, divisions, wastes
     from zonemesh.balancer.strategies.learned.policy_file import load_policy
 
-    recipe = run.recipe
+    config = run.config
     policies = {
         "trained": load_policy(run.policy_path),
         "at first": run.policy(run.first_layers),
     }
-    if recipe.strategy == "ppo-walker" and recipe.material.is_built_in:
+    if config.strategy == "ppo-walker" and config.material.is_built_in:
         click.echo(f"\nMeans of {PAPER_DIVISIONS} held-out divisions")
-        _row("", ["fragments", "groups", "peak", "unused"])
+        _print_row("", ["fragments", "groups", "peak", "unused"])
         for label, policy in policies.items():
-            _row(label, [f"{value:.3f}" for value in vars(divisions(policy)).values()])
+            _print_row(label, [f"{value:.3f}" for value in vars(divisions(policy)).values()])
         return
     click.echo("\nWaste on held-out movement")
-    _row("", [*policies, *_RIVALS])
+    _print_row("", [*policies, *_BASELINES])
     gain = 0.0
-    for case in held_out_cases(recipe.material):
+    for case in held_out_cases(config.material):
         options.tell_about(case)
-        row = wastes(case, [*policies.values()], _RIVALS)
-        _row(case.name, [f"{each:.3f}" for each in row])
+        row = wastes(case, [*policies.values()], _BASELINES)
+        _print_row(case.name, [f"{each:.3f}" for each in row])
         gain += row[1] - row[0]
     if gain < 0:
         click.echo("It did better here before training. Try more movement, or more --steps.")
 
 
-def _row(label: str, cells: list[str]) -> None:
+def _print_row(label: str, cells: list[str]) -> None:
     click.echo(f"{label:<24}" + "".join(f"{cell:>10}" for cell in cells))

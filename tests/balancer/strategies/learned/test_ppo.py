@@ -50,7 +50,7 @@ def always(action):
     return Ppo.serving(replace(Ppo().network, layers=(layer,)))
 
 
-def test_a_policy_that_turns_no_dial_replans_as_anneal_does_and_the_shipped_one_does_not():
+def test_a_policy_that_changes_no_parameter_replans_as_anneal_does_and_the_shipped_one_does_not():
     snapshot = watched("armies", 1)
     snapshot = replace(snapshot, owners=mended(watched("armies", 1, frames=1)))
     anneals = proposal(Anneal(effort=4), snapshot, 3)
@@ -70,10 +70,10 @@ def test_no_action_makes_a_fragment_or_empties_a_server():
 @pytest.mark.filterwarnings("error")
 def test_the_inputs_are_bounded_and_do_not_depend_on_the_unit_of_capacity():
     for snapshot in random_snapshots(100):
-        prospect, plan = forecast_of(snapshot), mended(snapshot)
-        inputs = features_of(prospect, snapshot.capacities, plan, False)
+        forecast, plan = forecast_of(snapshot), mended(snapshot)
+        inputs = features_of(forecast, snapshot.capacities, plan, False)
         assert (np.abs(inputs) <= LIMIT).all()
-        assert (features_of(prospect, snapshot.capacities * 1024, plan, False) == inputs).all()
+        assert (features_of(forecast, snapshot.capacities * 1024, plan, False) == inputs).all()
 
 
 def test_the_policy_never_reads_the_critics_hints():
