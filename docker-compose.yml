@@ -12,7 +12,7 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
 
 # With no image name, each service gets its own tag for the same cached layers.
-x-ours: &ours
+x-zonemesh: &zonemesh
   <<: *confined
   build: .
   init: true
@@ -24,14 +24,14 @@ x-settings: &settings
   ZONEMESH_SECRET_FILE: /secrets/cluster/secret
 
 # The first start compiles the hot loops, which the volume `compiled` then keeps.
-x-patience: &patience
+x-check-timing: &check-timing
   interval: 5s
   timeout: 5s
   retries: 3
   start_period: 180s
 
 x-member: &member
-  <<: *ours
+  <<: *zonemesh
   environment:
     <<: *settings
     ZONEMESH_METRICS_PORT: "9100"
@@ -41,13 +41,13 @@ x-member: &member
     balancer: {condition: service_healthy}
   stop_grace_period: 30s
   healthcheck:
-    <<: *patience
+    <<: *check-timing
     test: [CMD, python, -Sc, &fetch "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "http://127.0.0.1:9100/readyz"]
 
 services:
   # Each secret has its own volume, mounted only where it is needed.
   secrets:
-    <<: *ours
+    <<: *zonemesh
     restart: "no"
     command:
       - sh
@@ -78,11 +78,11 @@ services:
     depends_on:
       secrets: {condition: service_completed_successfully}
     healthcheck:
-      <<: *patience
+      <<: *check-timing
       test: [CMD-SHELL, "REDISCLI_AUTH=$$(cat /secrets/cluster/secret) redis-cli ping | grep -q PONG"]
 
   balancer:
-    <<: *ours
+    <<: *zonemesh
     command: [zonemesh, balancer]
     environment:
       <<: *settings
@@ -92,7 +92,7 @@ services:
     depends_on:
       redis: {condition: service_healthy}
     healthcheck:
-      <<: *patience
+      <<: *check-timing
       test: [CMD, python, -Sc, *fetch, "http://127.0.0.1:8000/healthz"]
 
   cell-small:
@@ -113,7 +113,7 @@ services:
     ports: ["127.0.0.1:8002:8002"]
 
   locust:
-    <<: *ours
+    <<: *zonemesh
     command: [locust, --locustfile, /opt/zonemesh/bots.py, --autostart]
     environment:
       LOCUST_HOST: http://balancer:8000
@@ -129,7 +129,7 @@ services:
       cell-medium: {condition: service_healthy}
       cell-large: {condition: service_healthy}
     healthcheck:
-      <<: *patience
+      <<: *check-timing
       test: [CMD, python, -Sc, *fetch, "http://127.0.0.1:8089"]
 
   prometheus:
@@ -139,7 +139,7 @@ services:
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     ports: ["127.0.0.1:9090:9090"]
     healthcheck:
-      <<: *patience
+      <<: *check-timing
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
   grafana:
@@ -168,7 +168,7 @@ services:
       secrets: {condition: service_completed_successfully}
       prometheus: {condition: service_healthy}
     healthcheck:
-      <<: *patience
+      <<: *check-timing
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:

@@ -1,15 +1,15 @@
 """A cluster's REST API, as its clients call it."""
 
 import base64
-import http.client
+import functools
 import json
 import os
-import urllib.error
-import urllib.request
+import ssl
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,9 +19,6 @@ from zonemesh.services.runtime.credentials import bearer, credential
 from zonemesh.services.runtime.settings import DATA, LOOPBACK, REST_PORT
 from zonemesh.world.grid import Setup, World
 
-# A proxy that is set for the web has no way to a local cluster.
-_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
 
 class Unavailable(InputError):
     """The API did not answer, or cannot yet. Asking again may help."""
@@ -29,6 +26,8 @@ class Unavailable(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """A cluster's world and servers, and the URLs of its gateways."""
+
     setup: Setup
     gateways: list[str]
 
@@ -44,7 +43,7 @@ def local_url(data: Path | None = None) -> str:
 
 
 def operators_token(data: Path) -> str:
-    """The token of a cluster that runs. One made up now would be of no use."""
+    """The token of a cluster that runs. Unlike `credential`, it never generates one."""
     given = os.environ.get("ZONEMESH_TOKEN") or os.environ.get("ZONEMESH_TOKEN_FILE")
     if not (given or (data / "token").exists()):
         raise InputError(f"{data} holds no token; set ZONEMESH_TOKEN, or give the cluster's --data")
@@ -52,6 +51,8 @@ def operators_token(data: Path) -> str:
 
 
 class Api:
+    """Calls routes under /v1. Raises Unavailable if a retry may help, or else InputError."""
+
     def __init__(self, url: str, token: str = "", timeout: float = 10.0) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         if not self.url.lower().startswith(("http://", "https://")):
@@ -68,14 +69,14 @@ class Api:
         return self.call("GET", route)
 
     def layout(self) -> Layout:
-        told, ground = self.get("world"), None
-        if tiles := told["ground"]:
+        answer, ground = self.get("world"), None
+        if tiles := answer["ground"]:
             bits = np.frombuffer(base64.b64decode(tiles["bits"]), np.uint8)
             height, width = tiles["height"], tiles["width"]
             ground = np.unpackbits(bits, count=height * width).reshape(height, width).astype(bool)
-        grid = told["columns"], told["rows"], told["cell_size"], told["view_radius"]
-        world = World(*grid, tuple(told["origin"]), ground)
-        return Layout(Setup(world, tuple(told["capacities"])), told["gateways"])
+        grid = answer["columns"], answer["rows"], answer["cell_size"], answer["view_radius"]
+        world = World(*grid, tuple(answer["origin"]), ground)
+        return Layout(Setup(world, tuple(answer["capacities"])), answer["gateways"])
 
     def positions(self) -> tuple[NDArray[np.uint64], FloatArray]:
         """Every avatar's id and place. It needs the token."""
@@ -86,18 +87,27 @@ class Api:
 
     def _request(self, method: str, route: str, body: object = None) -> bytes:
         url = f"{self.url}/v1/{route}"
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
-        request.method = method
-        if self._token:
-            request.add_unredirected_header("Authorization", bearer(self._token))
         try:
-            with _OPENER.open(request, timeout=self._timeout) as answer:
-                return bytes(answer.read())
-        except urllib.error.HTTPError as error:
-            said = " ".join(error.read(300).decode(errors="replace").split())
-            kind = Unavailable if error.code >= 500 or error.code == 409 else InputError
-            raise kind(f"{url} answered {error.code}: {said}") from error
-        except (OSError, http.client.HTTPException) as error:
-            reason = getattr(error, "reason", error)
-            raise Unavailable(f"no cluster answers at {self.url} ({reason})") from error
+            answer = httpx.request(
+                method,
+                url,
+                json=body,
+                headers={"Authorization": bearer(self._token)} if self._token else {},
+                timeout=self._timeout,
+                follow_redirects=True,
+                verify=self._tls,
+                trust_env=False,  # A proxy that is set for the web cannot reach a local cluster.
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f"{self.url} is not a URL: {error}") from error
+        except httpx.RequestError as error:
+            raise Unavailable(f"no cluster answers at {self.url} ({error})") from error
+        if answer.is_success:
+            return answer.content
+        kind = Unavailable if answer.is_server_error or answer.status_code == 409 else InputError
+        raise kind(f"{url} answered {answer.status_code}: {' '.join(answer.text[:300].split())}")
+
+    @functools.cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Trusts the system's certificates, or those that SSL_CERT_FILE names."""
+        return ssl.create_default_context()

@@ -29,7 +29,7 @@ class ChaosCluster:
     def __init__(self, data: Path, servers: int, env: dict[str, str] | None = None) -> None:
         data.mkdir(parents=True, exist_ok=True)
         (data / "world.toml").write_text(WORLD.format(capacities=[CAPACITY] * servers))
-        self.cluster = LocalCluster(
+        self.local = LocalCluster(
             data,
             data / "world.toml",
             balancers=2,
@@ -37,16 +37,16 @@ class ChaosCluster:
             restart=True,
             env=env,
         )
-        self.network = Network(lambda name: self.cluster[name].pid)
-        self.apis = [Api(url, self.cluster.token) for url in self.cluster.urls]
+        self.network = Network(lambda name: self.local[name].pid)
+        self.apis = [Api(url, self.local.token) for url in self.local.urls]
         self._names: dict[str, str] = {}
         """By the address that peers dial."""
 
     async def __aenter__(self) -> "ChaosCluster":
         try:
             await self._put_relays_between()
-            self.cluster.start()
-            await asyncio.to_thread(self.cluster.wait_ready)
+            self.local.start()
+            await asyncio.to_thread(self.local.wait_ready)
         except BaseException:
             await self.__aexit__()
             raise
@@ -54,19 +54,19 @@ class ChaosCluster:
 
     async def __aexit__(self, *_: object) -> None:
         self.network.cut(None)
-        await asyncio.to_thread(self.cluster.stop)
+        await asyncio.to_thread(self.local.stop)
         await self.network.close()
 
     def names(self, kind: str) -> list[str]:
-        return [child.name for child in self.cluster.of_kind(kind)]
+        return [child.name for child in self.local.of_kind(kind)]
 
     def leader(self) -> str:
-        """It blocks, as `unhealed` does."""
+        """It blocks, as `check_health` does."""
         return self._names[self.apis[0].get("status")["leader"]]
 
-    def unhealed(self) -> str | None:
-        """A complaint, unless every process runs and each balancer sees the whole fleet."""
-        if dead := [name for name, child in self.cluster.children.items() if not child.running]:
+    def check_health(self) -> str | None:
+        """What is wrong, unless every process runs and each balancer sees the whole fleet."""
+        if dead := [name for name, child in self.local.children.items() if not child.running]:
             return f"{', '.join(dead)} is not running"
         try:
             for api in self.apis:
@@ -81,10 +81,10 @@ class ChaosCluster:
         return None
 
     async def _put_relays_between(self) -> None:
-        children, relays = self.cluster.children, {}
+        children, relays = self.local.children, {}
         for name, child in children.items():
             if flag := _PORT_FOR_PEERS.get(child.kind):
-                relays[name] = f"{LOOPBACK}:{await self.network.front(name, child.ports[flag])}"
+                relays[name] = f"{LOOPBACK}:{await self.network.add_relay(name, child.ports[flag])}"
                 child.env["ZONEMESH_ADVERTISE"] = relays[name]
         for child in children.values():
             child.env["ZONEMESH_REDIS"] = f"redis://{relays['redis']}"

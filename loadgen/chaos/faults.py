@@ -1,4 +1,4 @@
-"""Which faults a run deals, in what order, and for how long."""
+"""Which faults a run injects, in what order, and for how long."""
 
 import random
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ BRIEF_CHANCE = 0.25
 
 
 @dataclass(frozen=True)
-class Blow:
+class Action:
+    """One thing that is done to one process."""
+
     how: How
     victim: str
     """cell, gateway, redis, leader or standby."""
@@ -28,51 +30,53 @@ class Blow:
 
 @dataclass(frozen=True)
 class Fault:
-    blows: tuple[Blow, ...]
-    """Dealt at one moment. At most one is a cut."""
+    """Actions that happen at one moment."""
+
+    actions: tuple[Action, ...]
+    """At most one is a cut."""
     seconds: float
-    """Until what was frozen or cut is mended."""
+    """Until what was frozen or cut is restored."""
 
     @property
     def kind(self) -> str:
-        return " + ".join(map(str, self.blows))
+        return " + ".join(map(str, self.actions))
 
 
 # In the order of the first round, so that even a short run reaches every kind of process.
-DECK: tuple[tuple[Blow, ...], ...] = (
-    (Blow("kill", "cell"),),
-    (Blow("kill", "gateway"),),
-    (Blow("kill", "leader"),),
-    (Blow("kill", "redis"),),
-    (Blow("freeze", "cell"),),
-    (Blow("cut", "cell"),),
-    (Blow("terminate", "cell"),),
-    (Blow("freeze", "gateway"),),
-    (Blow("freeze", "leader"),),
-    (Blow("freeze", "redis"),),
-    (Blow("cut", "gateway"),),
-    (Blow("cut", "leader"),),
-    (Blow("cut", "redis"),),
-    (Blow("cut", "cell", "cell"),),
-    (Blow("cut", "cell", "gateway"),),
-    (Blow("cut", "cell", "leader"),),
-    (Blow("cut", "cell", "redis"),),
-    (Blow("kill", "cell"), Blow("kill", "cell")),
-    (Blow("kill", "cell"), Blow("kill", "gateway")),
-    (Blow("kill", "cell"), Blow("kill", "leader")),
-    (Blow("kill", "cell"), Blow("freeze", "redis")),
-    (Blow("kill", "standby"),),
+CATALOGUE: tuple[tuple[Action, ...], ...] = (
+    (Action("kill", "cell"),),
+    (Action("kill", "gateway"),),
+    (Action("kill", "leader"),),
+    (Action("kill", "redis"),),
+    (Action("freeze", "cell"),),
+    (Action("cut", "cell"),),
+    (Action("terminate", "cell"),),
+    (Action("freeze", "gateway"),),
+    (Action("freeze", "leader"),),
+    (Action("freeze", "redis"),),
+    (Action("cut", "gateway"),),
+    (Action("cut", "leader"),),
+    (Action("cut", "redis"),),
+    (Action("cut", "cell", "cell"),),
+    (Action("cut", "cell", "gateway"),),
+    (Action("cut", "cell", "leader"),),
+    (Action("cut", "cell", "redis"),),
+    (Action("kill", "cell"), Action("kill", "cell")),
+    (Action("kill", "cell"), Action("kill", "gateway")),
+    (Action("kill", "cell"), Action("kill", "leader")),
+    (Action("kill", "cell"), Action("freeze", "redis")),
+    (Action("kill", "standby"),),
 )
-KINDS = [Fault(blows, 0.0).kind for blows in DECK]
+KINDS = [Fault(actions, 0.0).kind for actions in CATALOGUE]
 
 
 def faults(chance: random.Random) -> Iterator[Fault]:
-    """The deck, over and over. Rounds after the first are shuffled, and have brief faults too."""
-    deck, brief_chance = list(DECK), 0.0
+    """The catalogue without end. Later rounds are shuffled, and have brief faults too."""
+    catalogue, brief_chance = list(CATALOGUE), 0.0
     while True:
-        for blows in deck:
-            lasts = any(blow.how in ("freeze", "cut") for blow in blows)
+        for actions in catalogue:
+            lasts = any(action.how in ("freeze", "cut") for action in actions)
             seconds = chance.uniform(*(BRIEF if chance.random() < brief_chance else LASTING))
-            yield Fault(blows, seconds if lasts else 0.0)
-        chance.shuffle(deck)
+            yield Fault(actions, seconds if lasts else 0.0)
+        chance.shuffle(catalogue)
         brief_chance = BRIEF_CHANCE

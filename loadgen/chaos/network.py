@@ -1,7 +1,7 @@
 """Links between processes that can be cut, with no root: every listener stands behind a relay.
 
 A cut link is silent, as a pulled cable is. Nobody is told, and what was sent meanwhile arrives
-late when the link is mended, unless a side has hung up by then.
+late when the link is restored, unless a side has hung up by then.
 """
 
 import asyncio
@@ -22,24 +22,26 @@ class Cut:
     one: str
     other: str | None = None
 
-    def parts(self, caller: str | None, listener: str) -> bool:
+    def separates(self, caller: str | None, listener: str) -> bool:
         ends = {caller, listener}
         return self.one in ends and (self.other is None or self.other in ends)
 
     def depends_on_caller(self, listener: str) -> bool:
         callers = None, self.one, self.other
-        return len({self.parts(caller, listener) for caller in callers}) > 1
+        return len({self.separates(caller, listener) for caller in callers}) > 1
 
 
 @dataclass(eq=False)
 class _Connection:
+    """One TCP connection through a relay."""
+
     listener: str
     caller_port: int
     passable: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Network:
-    """The relays of one cluster. `pid_of` gives the process that now bears a name."""
+    """The relays of one cluster. `pid_of` gives the process that has a name now."""
 
     def __init__(self, pid_of: Callable[[str], int]) -> None:
         self._pid_of = pid_of
@@ -48,9 +50,9 @@ class Network:
         self._cut: Cut | None = None
         self._finding = asyncio.Lock()
 
-    async def front(self, name: str, port: int) -> int:
+    async def add_relay(self, name: str, port: int) -> int:
         """Put a relay before the port on which `name` listens, and return the relay's port."""
-        relay = await asyncio.start_server(partial(self._carry, name, port), LOOPBACK, 0)
+        relay = await asyncio.start_server(partial(self._relay, name, port), LOOPBACK, 0)
         self._relays.append(relay)
         return int(relay.sockets[0].getsockname()[1])
 
@@ -64,10 +66,10 @@ class Network:
     async def close(self) -> None:
         for relay in self._relays:
             relay.close()
-        carrying = [task for task in self._connections.values() if task]
-        for task in carrying:
+        tasks = [task for task in self._connections.values() if task]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*carrying, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def _callers(self) -> dict[int, str]:
         """The processes named in the cut, by the ports from which they call."""
@@ -79,7 +81,9 @@ class Network:
         return callers
 
     def _apply(self, connection: _Connection, callers: dict[int, str]) -> None:
-        if self._cut and self._cut.parts(callers.get(connection.caller_port), connection.listener):
+        if self._cut and self._cut.separates(
+            callers.get(connection.caller_port), connection.listener
+        ):
             connection.passable.clear()
         else:
             connection.passable.set()
@@ -92,7 +96,7 @@ class Network:
                 callers = await asyncio.to_thread(self._callers)
         self._apply(connection, callers)
 
-    async def _carry(
+    async def _relay(
         self, name: str, port: int, from_caller: asyncio.StreamReader, caller: asyncio.StreamWriter
     ) -> None:
         connection = _Connection(name, (caller.get_extra_info("peername") or ("", 0))[1])

@@ -1,4 +1,4 @@
-"""A whole run of chaos, and what it comes to."""
+"""A whole run of chaos, and its report."""
 
 import itertools
 import random
@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zonemesh.loadgen.chaos.checks import CheckTimeoutError
 from zonemesh.loadgen.chaos.cluster import ChaosCluster
 from zonemesh.loadgen.chaos.faults import Fault, faults
-from zonemesh.loadgen.chaos.polling import Stuck
 from zonemesh.loadgen.chaos.runner import Result, Runner
 from zonemesh.loadgen.chaos.witnesses import Witnesses
 
@@ -19,6 +19,8 @@ AUDIT_EVERY = 5
 
 @dataclass(frozen=True)
 class Summary:
+    """The times of a group of faults, in seconds."""
+
     faults: int
     median_recovery: float
     worst_recovery: float
@@ -34,6 +36,8 @@ class Summary:
 
 @dataclass
 class Report:
+    """All that a run has found."""
+
     results: list[Result] = field(default_factory=list)
     violations: list[str] = field(default_factory=list)
     inputs: int = 0
@@ -63,13 +67,15 @@ async def run_chaos(
     """Fills `report` as it goes, so that a run that is interrupted still has one."""
     chance = random.Random(seed)
     wanted = (fault for fault in faults(chance) if only in fault.kind)
-    dealt = list(itertools.islice(wanted, count))
+    planned = list(itertools.islice(wanted, count))
     async with (
-        ChaosCluster(data, servers) as rig,
-        Witnesses(rig.cluster.setup.world, rig.cluster.gateway_urls, bots, seed) as witnesses,
+        ChaosCluster(data, servers) as chaos_cluster,
+        Witnesses(
+            chaos_cluster.local.setup.world, chaos_cluster.local.gateway_urls, bots, seed
+        ) as witnesses,
     ):
         try:
-            await _suffer_all(Runner(rig, witnesses, chance), dealt, report, on_result)
+            await _inject_all(Runner(chaos_cluster, witnesses, chance), planned, report, on_result)
         finally:
             report.violations += witnesses.take_violations()
             report.gifts = witnesses.gifts
@@ -78,20 +84,20 @@ async def run_chaos(
                 report.handoffs += session.frame.version - 1 if session.frame else 0
 
 
-async def _suffer_all(
-    runner: Runner, dealt: Sequence[Fault], report: Report, on_result: Callable[[Result], None]
+async def _inject_all(
+    runner: Runner, planned: Sequence[Fault], report: Report, on_result: Callable[[Result], None]
 ) -> None:
     moment = "before any fault"
     try:
         await runner.settle()
-        for number, fault in enumerate(dealt, 1):
+        for number, fault in enumerate(planned, 1):
             moment = f"fault {number} ({fault.kind})"
-            result = await runner.suffer(fault)
+            result = await runner.inject(fault)
             report.results.append(result)
             report.violations += [f"{moment}: {violation}" for violation in result.violations]
             on_result(result)
-            if number % AUDIT_EVERY == 0 or number == len(dealt):
+            if number % AUDIT_EVERY == 0 or number == len(planned):
                 moment = f"the audit after {moment}"
                 await runner.audit()
-    except Stuck as error:
+    except CheckTimeoutError as error:
         report.violations.append(f"{moment}: {error}")

@@ -1,4 +1,4 @@
-"""One fault after another: deal it, mend it, wait for the cluster to heal, and check."""
+"""One fault after another: inject it, repair it, wait for the cluster to heal, and check."""
 
 import asyncio
 import random
@@ -9,21 +9,23 @@ from dataclasses import dataclass
 from functools import partial
 
 from zonemesh.loadgen.api import Unavailable
+from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.chaos.cluster import ChaosCluster
-from zonemesh.loadgen.chaos.faults import Blow, Fault
+from zonemesh.loadgen.chaos.faults import Action, Fault
 from zonemesh.loadgen.chaos.network import Cut
-from zonemesh.loadgen.chaos.polling import until_well
 from zonemesh.loadgen.chaos.witnesses import Witnesses
 
 GIVE_UP_ON_GATEWAY = 1.0
 """Seconds of silence from their gateway after which players resume at the other."""
-STIR_CHANCE = 0.5
+REPLAN_CHANCE = 0.5
 """Of a fault landing amid the forced handoffs of a new plan."""
-STIRRERS = "progrega", "kdtree"
+REPLAN_STRATEGIES = "progrega", "kdtree"
 
 
 @dataclass(frozen=True)
 class Result:
+    """What one fault did. Times are in seconds."""
+
     kind: str
     victims: list[str]
     held: float
@@ -35,31 +37,37 @@ class Result:
 
 
 class Runner:
-    def __init__(self, rig: ChaosCluster, witnesses: Witnesses, chance: random.Random) -> None:
-        self._rig, self._witnesses, self._chance = rig, witnesses, chance
+    """Injects faults into a cluster on which the witnesses play."""
+
+    def __init__(
+        self, chaos_cluster: ChaosCluster, witnesses: Witnesses, chance: random.Random
+    ) -> None:
+        self._cluster, self._witnesses, self._random = chaos_cluster, witnesses, chance
 
     async def settle(self) -> None:
         """Wait until the cluster is whole, and everyone's next input is durable."""
-        await until_well(lambda: asyncio.to_thread(self._rig.unhealed))
+        await wait_until_passes(lambda: asyncio.to_thread(self._cluster.check_health))
         await self._witnesses.catch_up()
 
-    async def suffer(self, fault: Fault) -> Result:
+    async def inject(self, fault: Fault) -> Result:
         witnesses = self._witnesses
         await witnesses.spread()
-        cast = await self._cast()
-        if self._chance.random() < STIR_CHANCE:
-            await self._stir()
+        candidates = await self._candidates()
+        if self._random.random() < REPLAN_CHANCE:
+            await self._force_handoffs()
         for witness in witnesses.steady:
             witness.longest_wait = 0.0
             witness.endings.clear()
         gateway_of = {witness: witness.gateway for witness in witnesses.steady}
-        pids = {name: child.pid for name, child in self._rig.cluster.children.items()}
-        victims = [self._deal(blow, cast) for blow in fault.blows]
-        urls = dict(zip(self._rig.names("gateway"), self._rig.cluster.gateway_urls, strict=True))
+        pids = {name: child.pid for name, child in self._cluster.local.children.items()}
+        victims = [self._apply(action, candidates) for action in fault.actions]
+        urls = dict(
+            zip(self._cluster.names("gateway"), self._cluster.local.gateway_urls, strict=True)
+        )
         failed = {urls[name] for name in victims if name in urls}
         await self._hold(fault.seconds, failed)
-        mended_at = time.monotonic()
-        await self._mend(fault, {name: pids[name] for name in victims})
+        repaired_at = time.monotonic()
+        await self._repair(fault, {name: pids[name] for name in victims})
         await self.settle()
         violations = witnesses.take_violations() + [
             f"avatar {witness.session.avatar} was disconnected, with code {witness.endings[0]}"
@@ -67,33 +75,33 @@ class Runner:
             if witness.endings and gateway not in failed
         ]
         recovery = max(witness.longest_wait for witness in witnesses.steady)
-        healed = time.monotonic() - mended_at
+        healed = time.monotonic() - repaired_at
         return Result(fault.kind, victims, fault.seconds, recovery, healed, violations)
 
     async def audit(self) -> None:
-        await self._witnesses.audit(self._rig.apis[0])
+        await self._witnesses.audit(self._cluster.apis[0])
 
-    async def _cast(self) -> dict[str, list[str]]:
+    async def _candidates(self) -> dict[str, list[str]]:
         """For each role, the processes that can play it, in a random order."""
-        cast = {kind: self._rig.names(kind) for kind in ("cell", "gateway", "redis")}
-        for names in cast.values():
-            self._chance.shuffle(names)
+        candidates = {kind: self._cluster.names(kind) for kind in ("cell", "gateway", "redis")}
+        for names in candidates.values():
+            self._random.shuffle(names)
         # Victims are taken from the end, and a server that has just come back may be empty.
-        servers = await asyncio.to_thread(self._rig.apis[0].get, "servers")
-        cast["cell"].sort(key={row["id"]: row["avatars"] > 0 for row in servers}.__getitem__)
-        leader = await asyncio.to_thread(self._rig.leader)
-        standbys = [name for name in self._rig.names("balancer") if name != leader]
-        return cast | {"leader": [leader], "standby": standbys}
+        servers = await asyncio.to_thread(self._cluster.apis[0].get, "servers")
+        candidates["cell"].sort(key={row["id"]: row["avatars"] > 0 for row in servers}.__getitem__)
+        leader = await asyncio.to_thread(self._cluster.leader)
+        standbys = [name for name in self._cluster.names("balancer") if name != leader]
+        return candidates | {"leader": [leader], "standby": standbys}
 
-    async def _stir(self) -> None:
-        request = {"afresh": True, "strategy": {"name": self._chance.choice(STIRRERS)}}
+    async def _force_handoffs(self) -> None:
+        request = {"afresh": True, "strategy": {"name": self._random.choice(REPLAN_STRATEGIES)}}
         with suppress(Unavailable):  # it lost a race with a plan of the balancer's own
-            await asyncio.to_thread(self._rig.apis[0].call, "POST", "rebalance", request)
-        await asyncio.sleep(self._chance.uniform(0, 0.3))
+            await asyncio.to_thread(self._cluster.apis[0].call, "POST", "rebalance", request)
+        await asyncio.sleep(self._random.uniform(0, 0.3))
 
-    def _deal(self, blow: Blow, cast: dict[str, list[str]]) -> str:
-        child = self._rig.cluster[cast[blow.victim].pop()]
-        match blow.how:
+    def _apply(self, action: Action, candidates: dict[str, list[str]]) -> str:
+        child = self._cluster.local[candidates[action.victim].pop()]
+        match action.how:
             case "kill":
                 child.kill()
             case "terminate":
@@ -101,7 +109,9 @@ class Runner:
             case "freeze":
                 child.freeze()
             case "cut":
-                self._rig.network.cut(Cut(child.name, blow.other and cast[blow.other].pop()))
+                self._cluster.network.cut(
+                    Cut(child.name, action.other and candidates[action.other].pop())
+                )
         return child.name
 
     async def _hold(self, seconds: float, failed_gateways: set[str]) -> None:
@@ -112,14 +122,14 @@ class Runner:
                     witness.hang_up()
             await asyncio.sleep(seconds - GIVE_UP_ON_GATEWAY)
 
-    async def _mend(self, fault: Fault, victims: dict[str, int]) -> None:
+    async def _repair(self, fault: Fault, victims: dict[str, int]) -> None:
         """Thaw and reconnect, and wait for the launcher to replace what was ended."""
-        self._rig.network.cut(None)
+        self._cluster.network.cut(None)
         for name in victims:
-            self._rig.cluster[name].thaw()
-        for blow, (name, pid) in zip(fault.blows, victims.items(), strict=True):
-            if blow.how in ("kill", "terminate"):
-                await until_well(partial(self._not_replaced, name, pid))
+            self._cluster.local[name].thaw()
+        for action, (name, pid) in zip(fault.actions, victims.items(), strict=True):
+            if action.how in ("kill", "terminate"):
+                await wait_until_passes(partial(self._check_replaced, name, pid))
 
-    def _not_replaced(self, name: str, pid: int) -> str | None:
-        return f"{name} was not replaced" if self._rig.cluster[name].pid == pid else None
+    def _check_replaced(self, name: str, pid: int) -> str | None:
+        return f"{name} was not replaced" if self._cluster.local[name].pid == pid else None

@@ -1,4 +1,4 @@
-"""Players who walk, give coins, and hold all that they see against the guarantees."""
+"""Players who walk, give coins, and check all that they see against the guarantees."""
 
 import asyncio
 import math
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Api, Unavailable
-from zonemesh.loadgen.chaos.polling import until_well
+from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.session import Point
 from zonemesh.loadgen.walker import WalkerSession
@@ -19,16 +19,18 @@ from zonemesh.world.grid import World
 INPUT_INTERVAL = 0.25
 GIFT_CHANCE = 0.4
 TURN_CHANCE = 0.1
-RESTLESS_EVERY = 10
+RECONNECTING_EVERY = 10
 """One player in this many keeps hanging up or logging out, and coming back."""
 HANG_UP_CHANCE = 0.1
 _VIEW_MARGIN = 0.01
 
 
 class Witness(Player):
-    def __init__(self, spawn: Point, gateways: Sequence[str], restless: bool) -> None:
+    """A player that measures its own waits. One that `reconnects` keeps hanging up."""
+
+    def __init__(self, spawn: Point, gateways: Sequence[str], reconnects: bool) -> None:
         super().__init__(WalkerSession(spawn), gateways)
-        self.restless, self.goal = restless, spawn
+        self.reconnects, self.goal = reconnects, spawn
         self.home = gateways[0]
         self.in_view: list[int] = []
         self.longest_wait = 0.0
@@ -56,8 +58,8 @@ class Witnesses:
     """They play for as long as their `async with` lasts."""
 
     def __init__(self, world: World, gateways: Sequence[str], count: int, seed: int = 0) -> None:
-        self._world, self._chance = world, random.Random(seed)
-        self.calm = False
+        self._world, self._random = world, random.Random(seed)
+        self.idle = False
         """While it is set, they stand still, stay connected and give nothing."""
         self.gifts = 0
         self._avatars: set[int | None] = set()
@@ -65,8 +67,10 @@ class Witnesses:
         for number in range(count):
             first = number % len(gateways)
             in_turn = [*gateways[first:], *gateways[:first]]
-            self.all.append(Witness(self._anywhere(), in_turn, (number + 1) % RESTLESS_EVERY == 0))
-        self.steady = [witness for witness in self.all if not witness.restless]
+            self.all.append(
+                Witness(self._random_place(), in_turn, (number + 1) % RECONNECTING_EVERY == 0)
+            )
+        self.steady = [witness for witness in self.all if not witness.reconnects]
 
     async def __aenter__(self) -> "Witnesses":
         self._tasks = [asyncio.create_task(witness.play()) for witness in self.all]
@@ -88,34 +92,34 @@ class Witnesses:
     async def catch_up(self) -> None:
         """Wait until each one's next input is durable."""
         marks = [witness.session.submitted + 1 for witness in self.all]
-        await until_well(lambda: self._behind(marks))
+        await wait_until_passes(lambda: self._check_durable(marks))
 
     async def spread(self) -> None:
         """Send everyone back to their own gateway, so that no gateway's fault goes unfelt."""
-        if strays := [witness for witness in self.steady if witness.gateway != witness.home]:
-            for witness in strays:
+        if displaced := [witness for witness in self.steady if witness.gateway != witness.home]:
+            for witness in displaced:
                 witness.hang_up()
             await self.catch_up()
 
     async def audit(self, api: Api) -> None:
         """With everyone still: coins add up, views are right, and each avatar has one owner."""
-        was_calm, self.calm = self.calm, True
+        was_idle, self.idle = self.idle, True
         await self.catch_up()
-        await until_well(self.coins_astray)
-        await until_well(self.views_astray)
-        await until_well(lambda: asyncio.to_thread(self._owners_astray, api))
-        self.calm = was_calm
+        await wait_until_passes(self.check_coins)
+        await wait_until_passes(self.check_views)
+        await wait_until_passes(lambda: asyncio.to_thread(self._check_owners, api))
+        self.idle = was_idle
 
-    def _owners_astray(self, api: Api) -> str | None:
+    def _check_owners(self, api: Api) -> str | None:
         try:
             owners = Counter(api.positions()[0].tolist())
         except Unavailable as error:
             return str(error)
         played = (witness.session.avatar for witness in self.all)
-        astray = {avatar: owners[avatar] for avatar in played if owners[avatar] != 1}
-        return f"avatars by their number of owners: {astray}" if astray else None
+        wrong = {avatar: owners[avatar] for avatar in played if owners[avatar] != 1}
+        return f"avatars by their number of owners: {wrong}" if wrong else None
 
-    def _behind(self, marks: Sequence[int]) -> str | None:
+    def _check_durable(self, marks: Sequence[int]) -> str | None:
         sessions = zip((witness.session for witness in self.all), marks, strict=True)
         stuck = [session for session, mark in sessions if session.durable < mark]
         if not stuck:
@@ -126,12 +130,12 @@ class Witnesses:
             f"{first.submitted} sent, {applied} applied, {first.durable} durable"
         )
 
-    def coins_astray(self) -> str | None:
+    def check_coins(self) -> str | None:
         held = sum(witness.session.own.coins for witness in self.all)
         minted = codec.STARTING_COINS * len(self.all)
         return None if held == minted else f"players hold {held} coins, not {minted}"
 
-    def views_astray(self) -> str | None:
+    def check_views(self) -> str | None:
         """Once all stand still, each sees whom a single server would show."""
         places = {witness.session.avatar: witness.session.own[:2] for witness in self.all}
         for witness in self.all:
@@ -150,28 +154,28 @@ class Witnesses:
             await asyncio.sleep(TICK / 2)
             self._avatars = {witness.session.avatar for witness in self.all}
             for witness in self.all:
-                if witness.session.frame and self._chance.random() < TICK / 2 / INPUT_INTERVAL:
+                if witness.session.frame and self._random.random() < TICK / 2 / INPUT_INTERVAL:
                     self._act(witness)
 
     def _act(self, witness: Witness) -> None:
-        chance = self._chance
-        if self.calm:
+        chance = self._random
+        if self.idle:
             witness.send(codec.steer(0, 0))
             return
         # A coin given to a stranger would be missing from the count.
-        fellows = [avatar for avatar in witness.in_view if avatar in self._avatars]
-        if fellows and chance.random() < GIFT_CHANCE:
-            witness.send(codec.give(chance.choice(fellows)))
+        known = [avatar for avatar in witness.in_view if avatar in self._avatars]
+        if known and chance.random() < GIFT_CHANCE:
+            witness.send(codec.give(chance.choice(known)))
             self.gifts += 1
         else:
             if chance.random() < TURN_CHANCE:
-                witness.goal = self._anywhere()
+                witness.goal = self._random_place()
             # A speed of its own makes each input unlike the others in the digest.
             speed = self._world.view_radius * chance.uniform(0.25, 0.5)
             witness.send(codec.walk_to(*witness.goal, speed))
-        if witness.restless and chance.random() < HANG_UP_CHANCE:
+        if witness.reconnects and chance.random() < HANG_UP_CHANCE:
             witness.hang_up(leaving=chance.random() < 0.5)
 
-    def _anywhere(self) -> Point:
+    def _random_place(self) -> Point:
         (left, bottom), (width, height) = self._world.origin, self._world.size
-        return left + width * self._chance.random(), bottom + height * self._chance.random()
+        return left + width * self._random.random(), bottom + height * self._random.random()

@@ -12,6 +12,7 @@ from functools import partial
 from zonemesh.arrays import FloatArray, Int64Array
 from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
+from zonemesh.polling import poll_async
 from zonemesh.services.cell.server import CellServer, Limits
 from zonemesh.services.cell.streams import Streams
 from zonemesh.services.cell.warm_up import warm_up
@@ -43,6 +44,8 @@ _UNUSED_TICKS = 300
 
 @dataclass(frozen=True)
 class CellOptions:
+    """The settings of `zonemesh cell`."""
+
     id: str
     capacity: float
     port: int
@@ -52,6 +55,8 @@ class CellOptions:
 
 
 class CellProcess(Member):
+    """Runs one `CellServer` after another: each incarnation gets a new one."""
+
     def __init__(self, settings: Settings, options: CellOptions) -> None:
         self._settings, self._options, self._metrics = settings, options, CellMetrics(options.id)
         self._store = Store(settings, self._metrics.redis_up)
@@ -71,7 +76,7 @@ class CellProcess(Member):
         add = partial(add_MeshServicer_to_server, self._streams)
         listener, port = await rpc.serve(settings, options.port, "zonemesh.v1.Mesh", add)
         try:
-            await run_until_one_ends(partial(self._serve, port), self._leave)
+            await run_until_one_ends(partial(self._serve, port), self._shut_down)
         finally:
             await listener.stop(None)
             await self._store.close()
@@ -130,17 +135,17 @@ class CellProcess(Member):
         self._links = links = Links(settings, "Share", client.report_now)
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(links.unreachable))
-        metrics.avatars.set_function(self._figure(lambda server: len(server.table)))
-        metrics.ghosts.set_function(self._figure(lambda server: len(server.ghosts)))
+        metrics.avatars.set_function(self._gauge_reader(lambda server: len(server.table)))
+        metrics.ghosts.set_function(self._gauge_reader(lambda server: len(server.ghosts)))
         metrics.handoffs_waiting.set_function(
-            self._figure(lambda server: (server.table.rows["overdue"] > 0).sum())
+            self._gauge_reader(lambda server: (server.table.rows["overdue"] > 0).sum())
         )
         try:
             await run_until_one_ends(client.run, self._tick, self._write, self._create_characters)
         finally:
             await links.close()
 
-    def _figure(self, of: Callable[[CellServer], float]) -> Callable[[], float]:
+    def _gauge_reader(self, of: Callable[[CellServer], float]) -> Callable[[], float]:
         return lambda: of(self._server) if self._server else 0
 
     def _on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
@@ -196,8 +201,8 @@ class CellProcess(Member):
                 else:
                     await asyncio.sleep(0.5)
 
-    async def _leave(self) -> None:
-        await run_until_one_ends(self._hand_over, self._stop.wait)
+    async def _shut_down(self) -> None:
+        await run_until_one_ends(self._drain_on_request, self._stop.wait)
         if server := self._server:
             self._playing = False
 
@@ -206,10 +211,10 @@ class CellProcess(Member):
                 self._batch_due.set()
                 return server.fenced or server.ownership.settled
 
-            if not await _comes_true(saved, _SAVE_SECONDS):
+            if not await _becomes_true(saved, _SAVE_SECONDS):
                 log.warning("stopping with changes that Redis has not confirmed")
 
-    async def _hand_over(self) -> None:
+    async def _drain_on_request(self) -> None:
         await self._drain.wait()
         if not self._server:
             return
@@ -224,17 +229,14 @@ class CellProcess(Member):
         self._client.leave()
         # Again after a pause, for an avatar sent here by someone who had not yet seen the plan.
         deadline = time.monotonic() + _DRAIN_SECONDS
-        while await _comes_true(empty, deadline - time.monotonic()):
+        while await _becomes_true(empty, deadline - time.monotonic()):
             await asyncio.sleep(_LAST_GHOSTS_SECONDS)
             if empty():
                 return
         log.warning("the drain did not finish; the other servers will take over from Redis")
 
 
-async def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
+async def _becomes_true(condition: Callable[[], bool], seconds: float) -> bool:
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            while not condition():
-                await asyncio.sleep(TICK / 2)
-            return True
+        return bool(await poll_async(condition, seconds, TICK / 2))
     return False

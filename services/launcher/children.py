@@ -14,6 +14,8 @@ _LARGEST_LOG = 20 << 20
 
 @dataclass(eq=False)
 class Child:
+    """One process of a local cluster, which can be started again with the same settings."""
+
     name: str
     kind: str
     """redis, balancer, cell, gateway or bots."""
@@ -74,18 +76,19 @@ class Child:
         return self.process.wait(timeout)
 
     def last_words(self) -> str:
+        """The error with which it ended, or else the last line of its log."""
         lines = self.log.read_text(errors="replace").strip().splitlines() or ["it wrote nothing"]
         errors = [line for line in lines[-8:] if line.startswith("Error: ")]
         return (errors or lines)[-1].removeprefix("Error: ")
 
 
-def stop_all(children: Iterable[Child], patience: float) -> None:
+def stop_all(children: Iterable[Child], timeout: float) -> None:
     """Ask these children to stop, all at once, and kill those that take too long."""
     running = [child for child in children if child.running]
     for child in running:
         child.signal(signal.SIGINT)
         child.thaw()
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     for child in running:
         with suppress(subprocess.TimeoutExpired):
             child.wait(max(0, deadline - time.monotonic()))

@@ -1,22 +1,22 @@
 """A cluster of local processes, for `zonemesh up`, tests, chaos and benchmarks."""
 
 import fcntl
-import http.client
-import json
 import logging
 import ssl
 import sys
 import threading
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import httpx
+
 from zonemesh.errors import InputError
 from zonemesh.lifeline import Lifeline
+from zonemesh.polling import poll
 from zonemesh.services.launcher.children import Child, stop_all
 from zonemesh.services.launcher.ports import free_port
 from zonemesh.services.launcher.redis_server import redis_command
@@ -28,9 +28,9 @@ log = logging.getLogger(__name__)
 
 # With the balancers gone first, the stop of cell servers changes no plan.
 _STOPPING_ORDER = "bots", "balancer", "gateway", "cell", "redis"
-_STOPPING_PATIENCE = 5.0
-_SHORTEST_LIFE = 3.0
-"""Seconds between starts of one child, so that one that cannot run does not spin."""
+_STOP_TIMEOUT = 5.0
+_RESTART_INTERVAL = 3.0
+"""Seconds between starts of one child, so that one that cannot run does not use up a core."""
 
 
 class LocalCluster:
@@ -63,7 +63,7 @@ class LocalCluster:
         self.children: dict[str, Child] = {}
         self._restart, self._port = restart, port
         self._stopping, self._resources = threading.Event(), ExitStack()
-        self._restarter = threading.Thread(target=self._restart_the_dead, daemon=True)
+        self._restarter = threading.Thread(target=self._restart_dead_children, daemon=True)
         self._lifeline: Lifeline | None = None
         if port:
             listening_socket(host, port).close()
@@ -71,13 +71,13 @@ class LocalCluster:
         grpc_ports = [self._port_after(host, 1 if n == 0 else None) for n in range(balancers)]
         redis_port = self._port_after(host, 3)
         base = Settings(credential("secret", data), data, host, advertise, tls=tls)
-        self._near = LOOPBACK if host == "0.0.0.0" else "::1" if host == "::" else host
+        self._local_host = LOOPBACK if host == "0.0.0.0" else "::1" if host == "::" else host
         # A certificate names the advertised host, so with TLS even neighbours dial that.
-        self._dialled = base.advertised_host if tls else self._near
+        self._dialled_host = base.advertised_host if tls else self._local_host
         self.settings = replace(
             base,
-            redis=redis or f"redis://{address(self._near, redis_port)}",
-            balancers=tuple(address(self._dialled, number) for number in grpc_ports),
+            redis=redis or f"redis://{address(self._local_host, redis_port)}",
+            balancers=tuple(address(self._dialled_host, number) for number in grpc_ports),
         )
         self._env = {**_environment(self.settings), **(env or {})}
         if not redis:
@@ -149,7 +149,7 @@ class LocalCluster:
         return child
 
     def start(self) -> None:
-        self._claim_data_folder()
+        self._lock_data_folder()
         self._lifeline = Lifeline()
         for child in self.of_kind("redis"):
             child.command = redis_command(self.settings, child.ports["port"])
@@ -159,14 +159,21 @@ class LocalCluster:
 
     def wait_ready(self, timeout: float = 300) -> dict[str, Any]:
         """The status, once all members have joined. From then on, dead children are restarted."""
-        deadline = time.monotonic() + timeout
-        while not self._is_whole(status := self._status()):
+
+        def ready_status() -> dict[str, Any] | None:
+            if self._is_complete(status := self._status()):
+                return status
             if not self._restarter.is_alive():
                 self._raise_if_any_failed()
-            if time.monotonic() > deadline:
-                notices = " ".join(status.get("notices", []))
-                raise InputError(f"the cluster did not get ready; see {self.data}/logs. {notices}")
-            time.sleep(0.1)
+            return None
+
+        try:
+            status: dict[str, Any] = poll(ready_status, timeout, interval=0.1)
+        except TimeoutError:
+            notices = " ".join(self._status().get("notices", []))
+            raise InputError(
+                f"the cluster did not get ready; see {self.data}/logs. {notices}"
+            ) from None
         if self._restart and self._restarter.ident is None:
             self._restarter.start()
         return status
@@ -177,7 +184,7 @@ class LocalCluster:
             if self._restarter.is_alive():
                 self._restarter.join()
             for kind in _STOPPING_ORDER:
-                stop_all(self.of_kind(kind), _STOPPING_PATIENCE)
+                stop_all(self.of_kind(kind), _STOP_TIMEOUT)
         finally:
             if self._lifeline:
                 self._lifeline.cut()
@@ -189,13 +196,17 @@ class LocalCluster:
     def get(self, route: str, url: str | None = None) -> Any:
         """The JSON at /v1/`route`. Raises OSError unless the answer is a success."""
         tls = self.settings.tls
-        context = tls and ssl.create_default_context(cafile=tls.ca)
-        secure = [urllib.request.HTTPSHandler(context=context)] if context else []
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), *secure)
-        headers = {"Authorization": bearer(self.token)}
-        request = urllib.request.Request(f"{url or self.url}/v1/{route}", headers=headers)
-        with opener.open(request, timeout=10) as answer:
-            return json.load(answer)
+        try:
+            answer = httpx.get(
+                f"{url or self.url}/v1/{route}",
+                headers={"Authorization": bearer(self.token)},
+                verify=ssl.create_default_context(cafile=tls.ca) if tls else False,
+                timeout=10,
+                trust_env=False,
+            )
+            return answer.raise_for_status().json()
+        except httpx.HTTPError as error:
+            raise OSError(str(error)) from error
 
     def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
         name = f"{kind}-{len(self.of_kind(kind))}"
@@ -210,9 +221,9 @@ class LocalCluster:
 
     def _url(self, scheme: str, child: Child) -> str:
         secure = "s" if self.settings.tls else ""
-        return f"{scheme}{secure}://{address(self._dialled, child.ports['port'])}"
+        return f"{scheme}{secure}://{address(self._dialled_host, child.ports['port'])}"
 
-    def _claim_data_folder(self) -> None:
+    def _lock_data_folder(self) -> None:
         """Two Redis servers on one folder would spoil its data."""
         (self.data / "logs").mkdir(parents=True, exist_ok=True)
         lock = self._resources.enter_context((self.data / "lock").open("w"))
@@ -229,10 +240,10 @@ class LocalCluster:
         running = [self._url("http", child) for child in self.of_kind("balancer") if child.running]
         try:
             return self.get("status", running[0]) if running else {}
-        except (OSError, http.client.HTTPException):
+        except OSError:
             return {}
 
-    def _is_whole(self, status: dict[str, Any]) -> bool:
+    def _is_complete(self, status: dict[str, Any]) -> bool:
         servers, gateways = (
             sum(child.running or child.restart for child in self.of_kind(kind))
             for kind in ("cell", "gateway")
@@ -246,11 +257,11 @@ class LocalCluster:
             if child.restart and not child.running:
                 raise InputError(f"{child.name} stopped: {child.last_words()}")
 
-    def _restart_the_dead(self) -> None:
+    def _restart_dead_children(self) -> None:
         while not self._stopping.wait(0.25):
             for child in list(self.children.values()):
-                rested = time.monotonic() - child.started > _SHORTEST_LIFE
-                if child.restart and rested and not child.running:
+                is_due = time.monotonic() - child.started > _RESTART_INTERVAL
+                if child.restart and is_due and not child.running:
                     log.warning("%s ended, and is started again; see %s", child.name, child.log)
                     child.start()
 

@@ -14,9 +14,11 @@ _given: set[int] = set()
 
 def free_port(host: str, preferred: int = 0) -> int:
     """A port that is free now, and that this process has not given out before."""
-    chance = random.SystemRandom()
-    wishes = [preferred] if 0 < preferred < 65536 else []
-    for port in wishes + [port for port in chance.sample(_RANGE, 100) if port not in _given]:
+    generator = random.SystemRandom()
+    first_choice = [preferred] if 0 < preferred < 65536 else []
+    for port in first_choice + [
+        port for port in generator.sample(_RANGE, 100) if port not in _given
+    ]:
         with suppress(InputError):
             listening_socket(host, port).close()
             _given.add(port)

@@ -9,18 +9,18 @@ from contextlib import contextmanager
 
 from zonemesh.services.protocol.player import TICK
 
-_REST = 0.01
+_MIN_GAP = 0.01
 """Seconds left to messages between two ticks, however late these are."""
 
 
 async def ticks(early: float = 0.0) -> AsyncIterator[int]:
     """Each tick's number, `early` seconds before the wall clock reaches it. Late ones are skipped.
 
-    With all processes on one beat, an input or a ghost waits for no more than one tick.
+    Because all processes tick together, an input or a ghost waits for no more than one tick.
     """
     while True:
         now = time.time() + early
-        tick = math.floor((now + _REST) / TICK) + 1
+        tick = math.floor((now + _MIN_GAP) / TICK) + 1
         await asyncio.sleep(tick * TICK - now)
         yield tick
 

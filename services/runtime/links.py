@@ -17,14 +17,14 @@ from zonemesh.services.runtime.settings import Settings
 log = logging.getLogger(__name__)
 
 _STREAM_ERRORS = (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
-_RETRY = 0.1
+_RETRY_SECONDS = 0.1
 
 
 class Outbox:
     """Messages for one stream. When it falls behind, the oldest are dropped."""
 
-    def __init__(self, room: int) -> None:
-        self._messages: deque[Any] = deque(maxlen=room)
+    def __init__(self, size: int) -> None:
+        self._messages: deque[Any] = deque(maxlen=size)
         self._filled = asyncio.Event()
 
     def put(self, *messages: Any) -> None:
@@ -33,7 +33,7 @@ class Outbox:
         self._filled.set()
 
     async def empty_into(self, write: Callable[[Any], Awaitable[None]]) -> None:
-        """Until the stream ends."""
+        """Writes messages as they come, until the stream ends."""
         with suppress(*_STREAM_ERRORS):
             while True:
                 await self._filled.wait()
@@ -73,8 +73,11 @@ class Links:
 
     def open(self, incarnation: int) -> None:
         if incarnation in self._servers and incarnation not in self._links:
-            outbox = Outbox(room=32)
-            self._links[incarnation] = outbox, asyncio.create_task(self._keep(incarnation, outbox))
+            outbox = Outbox(size=32)
+            self._links[incarnation] = (
+                outbox,
+                asyncio.create_task(self._keep_connected(incarnation, outbox)),
+            )
 
     def send(self, messages: dict[int, Any]) -> None:
         for incarnation, message in messages.items():
@@ -95,21 +98,21 @@ class Links:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _keep(self, incarnation: int, outbox: Outbox) -> None:
+    async def _keep_connected(self, incarnation: int, outbox: Outbox) -> None:
         server = self._servers[incarnation]
         async with rpc.channel(self._settings, server.address) as channel:
             begin = getattr(MeshStub(channel), self._method)
             while True:
                 call = begin(metadata=rpc.metadata(self._settings))
                 with suppress(*_STREAM_ERRORS):
-                    await self._use(call, incarnation, outbox)
+                    await self._exchange(call, incarnation, outbox)
                 if incarnation not in self._failed:
                     log.warning("cannot reach %s: %s", server.id, await call.details())
                     self._failed.add(incarnation)
                     self._on_failure()
-                await asyncio.sleep(_RETRY)
+                await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _use(self, call: Any, incarnation: int, outbox: Outbox) -> None:
+    async def _exchange(self, call: Any, incarnation: int, outbox: Outbox) -> None:
         if self._greeting:
             await call.write(self._greeting)
         # A server that takes the stream on says so with an empty message.

@@ -25,7 +25,7 @@ _WAIT_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 _Metric = TypeVar("_Metric", Counter, Gauge, Histogram)
 
 
-class _Family:
+class _MetricFactory:
     """Makes metrics in one registry, each carrying the same fixed labels."""
 
     def __init__(self, **fixed: str) -> None:
@@ -58,10 +58,10 @@ class _Family:
 
 
 class ProcessMetrics:
-    """What every process has."""
+    """The metrics that every process has."""
 
     def __init__(self, role: str, **fixed: str) -> None:
-        self._make = make = _Family(**fixed)
+        self._make = make = _MetricFactory(**fixed)
         self.registry = make.registry
         ProcessCollector(registry=self.registry)
         process = make.labelled(Gauge, "process", "1 for each running process.", "role")
@@ -71,6 +71,8 @@ class ProcessMetrics:
 
 
 class ServerFigures(NamedTuple):
+    """One cell server, as the leader sees it."""
+
     id: str
     state: str
     capacity: float
@@ -81,6 +83,8 @@ class ServerFigures(NamedTuple):
 
 
 class BalancerMetrics(ProcessMetrics):
+    """A balancer's metrics. Those on the world are exported by the leader alone."""
+
     def __init__(self) -> None:
         super().__init__("balancer")
         make = self._make
@@ -97,7 +101,7 @@ class BalancerMetrics(ProcessMetrics):
         self.rescued = make.counter("avatars_rescued", "Avatars found with no live owner.")
         self.redis_resets = make.counter("redis_resets", "Times that Redis came back empty.")
 
-        world = _Family()
+        world = _MetricFactory()
         self._world, self._shown = world.registry, False
         self.epoch = world.gauge("epoch", "The epoch of the plan in force.")
         self.avatars = world.gauge("avatars", "Avatars in the world.")
@@ -143,6 +147,8 @@ class BalancerMetrics(ProcessMetrics):
 
 
 class CellMetrics(ProcessMetrics):
+    """A cell server's metrics, each labelled with its id."""
+
     def __init__(self, server: str) -> None:
         super().__init__("cell", server=server)
         make = self._make
@@ -161,6 +167,8 @@ class CellMetrics(ProcessMetrics):
 
 
 class GatewayMetrics(ProcessMetrics):
+    """A gateway's metrics."""
+
     def __init__(self) -> None:
         super().__init__("gateway")
         make = self._make

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
-_PATIENCE = 5.0
+_REQUEST_TIMEOUT = 5.0
 """Seconds that a caller has to send its request."""
 
 
@@ -27,7 +27,7 @@ async def serve_probes(
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, IndexError, asyncio.LimitOverrunError):
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_REQUEST_TIMEOUT):
                 request = await reader.readuntil(b"\r\n\r\n")
             status, body = answer(request.split()[1].partition(b"?")[0])
             head = (

@@ -45,6 +45,8 @@ class Tls:
 
 @dataclass(frozen=True)
 class Settings:
+    """Where a process listens, and how it reaches Redis and the balancers."""
+
     secret: str = field(repr=False)
     data: Path = DATA
     host: str = LOOPBACK

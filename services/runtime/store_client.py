@@ -1,12 +1,13 @@
 """Redis as cell servers and gateways use it: a failed call is no error."""
 
-import asyncio
 import logging
+import math
 from collections.abc import Awaitable
 from typing import Any
 
 from prometheus_client import Gauge
 
+from zonemesh.polling import poll_async
 from zonemesh.services.runtime.settings import Settings
 from zonemesh.services.store.avatars import Call, check_game, send
 from zonemesh.services.store.connection import STORE_ERRORS, connect
@@ -26,11 +27,13 @@ class Store:
         return await self._attempt(send(self._redis, call))
 
     async def check_game(self, layout: str) -> None:
-        """Waits for Redis."""
-        await self._attempt(check_game(self._redis, layout))
-        while self.down:
-            await asyncio.sleep(0.25)
+        """Waits for Redis, then refuses a game that would misread the stored avatars."""
+
+        async def checked() -> bool:
             await self._attempt(check_game(self._redis, layout))
+            return not self.down
+
+        await poll_async(checked, math.inf, interval=0.25)
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 
-async def run_until_one_ends(*duties: Callable[[], Coroutine[Any, Any, Any]]) -> None:
-    """Runs the duties together. The first to return or raise ends them all."""
-    tasks = [asyncio.create_task(duty()) for duty in duties]
+async def run_until_one_ends(*loops: Callable[[], Coroutine[Any, Any, Any]]) -> None:
+    """Runs the loops together. The first to return or raise ends them all."""
+    tasks = [asyncio.create_task(loop()) for loop in loops]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:

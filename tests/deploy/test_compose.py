@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import time
 from pathlib import Path
 
 import pytest
@@ -55,6 +54,7 @@ def test_what_is_built_or_mounted_from_the_checkout_exists(services):
             assert volume["type"] == "volume" or any(Path(volume["source"]).iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)  # the installed copy compiles its hot loops afresh
 def test_the_services_come_up_from_their_own_commands_with_bots_playing(
     services, system_redis, tmp_path
@@ -109,7 +109,8 @@ class Stack:
                 entrypoint = ["prometheus"] if name == "prometheus" else []
                 self._running[name] = self.run(name, entrypoint + self._services[name]["command"])
             for name in wave:
-                until(lambda name=name: self._is_up(name), timeout=400)
+                # A check starts a program, so asking often would slow the start.
+                until(lambda name=name: self._is_up(name), timeout=400, interval=0.5)
 
     def down(self):
         """Each must stop by itself on SIGTERM, as Docker would otherwise kill it."""
@@ -129,7 +130,6 @@ class Stack:
             return self._running[name].wait() == 0
         assert self._running[name].poll() is None, f"{name} stopped"
         form, *command = check["test"]
-        time.sleep(0.5)  # a check starts a program, so asking often would slow the start
         return self.run(name, command if form == "CMD" else ["sh", "-c", *command]).wait() == 0
 
 
@@ -169,7 +169,8 @@ def _copy(name, target):
     sent = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert Path(name).parts[0] in sent
     if (ROOT / name).is_dir():
-        shutil.copytree(ROOT / name, target, ignore=shutil.ignore_patterns("__pycache__"))
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / name, target, symlinks=True, ignore=ignored)
     else:
         shutil.copy(ROOT / name, target)
 

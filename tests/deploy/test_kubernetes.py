@@ -40,6 +40,7 @@ def pod_templates(manifests):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
 def test_the_manifests_fit_the_schemas(manifests, version):
     for manifest in manifests.values():
@@ -55,6 +56,7 @@ def test_each_service_and_disruption_budget_selects_the_pods_of_its_name(manifes
             assert [pod for pod, given in labels.items() if wanted <= given.items()] == [name]
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_players_play_on_while_pods_on_separate_hosts_are_replaced(
     manifests, system_redis, tmp_path

@@ -11,7 +11,7 @@ import uvloop
 
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Unavailable
-from zonemesh.loadgen.chaos.polling import until_well
+from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.chaos.witnesses import Witnesses
 from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.walker import WalkerSession
@@ -23,7 +23,7 @@ def in_a_loop(test):
 
 
 async def until(condition):
-    await until_well(lambda: None if condition() else "the condition is still false")
+    await wait_until_passes(lambda: None if condition() else "the condition is still false")
 
 
 @asynccontextmanager
@@ -40,7 +40,7 @@ async def playing(*players):
 
 @asynccontextmanager
 async def witnessed(cluster, api, disconnects=False):
-    """Players walk and give throughout. Afterwards no input, coin or avatar may be astray."""
+    """Players walk and give throughout. Afterwards no input, coin or avatar may be wrong."""
     async with Witnesses(cluster.setup.world, cluster.gateway_urls, 20) as crowd:
         await crowd.catch_up()
         yield crowd
@@ -60,14 +60,14 @@ async def restart(cluster, name):
 
 
 async def until_owned(api, avatars):
-    def complaint():
+    def problem():
         try:
             owned = sorted(api.positions()[0].tolist())
         except Unavailable as error:
             return str(error)
         return None if owned == sorted(avatars) else f"{len(owned)} owned, not {len(avatars)}"
 
-    await until_well(lambda: asyncio.to_thread(complaint))
+    await wait_until_passes(lambda: asyncio.to_thread(problem))
 
 
 @in_a_loop
@@ -194,14 +194,14 @@ async def test_without_redis_players_play_on_and_a_join_waits(cluster, api):
 async def test_when_redis_comes_back_empty_nobody_is_lost_or_doubled(cluster, api):
     async with witnessed(cluster, api, disconnects=True) as crowd:
         # Absent players' state and gifts on their way go with Redis, so let there be none.
-        crowd.calm = True
+        crowd.idle = True
         await crowd.audit(api)
         epoch = api.get("status")["epoch"]
         cluster["redis"].kill()
         shutil.rmtree(cluster.data / "redis" / "appendonlydir")
         await restart(cluster, "redis")
         await crowd.catch_up()
-        crowd.calm = False
+        crowd.idle = False
         await crowd.catch_up()
         assert api.get("status")["epoch"] > epoch
 

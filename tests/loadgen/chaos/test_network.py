@@ -16,7 +16,7 @@ async def answered_during(cut):
     """Whether an old and a new connection got their echo under the cut. Both do after it."""
     network = Network({"me": os.getpid(), "echo": os.getppid(), "other": os.getppid()}.__getitem__)
     async with await asyncio.start_server(echo, LOOPBACK, 0) as server:
-        port = await network.front("echo", server.sockets[0].getsockname()[1])
+        port = await network.add_relay("echo", server.sockets[0].getsockname()[1])
         old = await asyncio.open_connection(LOOPBACK, port)
         old[1].write(b"1")
         assert await old[0].readexactly(1) == b"1"
@@ -25,7 +25,7 @@ async def answered_during(cut):
         for _, writer in (old, new):
             writer.write(b"2")
         echoes = [asyncio.create_task(reader.readexactly(1)) for reader, _ in (old, new)]
-        await asyncio.wait(echoes, timeout=0.2 if cut.parts("me", "echo") else 60)
+        await asyncio.wait(echoes, timeout=0.2 if cut.separates("me", "echo") else 60)
         answered = [echo.done() for echo in echoes]
         network.cut(None)
         assert await asyncio.gather(*echoes) == [b"2", b"2"]

@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 CHAOS = [sys.executable, "-m", "zonemesh", "chaos"]
 
 

@@ -22,17 +22,17 @@ def crowd_shown(*frames):
 
 def test_a_sound_world_draws_no_complaint():
     crowd = crowd_shown((0, 99, [1]), (20, 101, [0]), (90, 100, []))
-    assert (crowd.coins_astray(), crowd.views_astray(), crowd.take_violations()) == (None, None, [])
+    assert (crowd.check_coins(), crowd.check_views(), crowd.take_violations()) == (None, None, [])
 
 
 def test_a_coin_made_or_lost_is_noticed():
-    assert "201 coins" in crowd_shown((0, 100, []), (90, 101, [])).coins_astray()
+    assert "201 coins" in crowd_shown((0, 100, []), (90, 101, [])).check_coins()
 
 
 def test_an_invisible_avatar_and_a_stale_ghost_are_noticed():
-    assert "does not see avatar 0" in crowd_shown((0, 100, [1]), (20, 100, [])).views_astray()
-    assert "sees avatar 1" in crowd_shown((0, 100, [1]), (90, 100, [])).views_astray()
-    assert "nobody plays" in crowd_shown((0, 100, [5])).views_astray()
+    assert "does not see avatar 0" in crowd_shown((0, 100, [1]), (20, 100, [])).check_views()
+    assert "sees avatar 1" in crowd_shown((0, 100, [1]), (90, 100, [])).check_views()
+    assert "nobody plays" in crowd_shown((0, 100, [5])).check_views()
 
 
 def test_a_doubled_avatar_is_noticed():

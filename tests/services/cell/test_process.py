@@ -17,6 +17,8 @@ from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
 from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshStub
 from zonemesh.services.runtime import rpc
 
+pytestmark = pytest.mark.slow
+
 SLOW_GAME = """
 import os, time
 from zonemesh import Walkers

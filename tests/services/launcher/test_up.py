@@ -13,6 +13,8 @@ import pytest
 
 from tests.waiting import until
 
+pytestmark = pytest.mark.slow
+
 WORLD = """[world]
 columns = 4
 rows = 3

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option(
-    "--faults", type=click.IntRange(1, 100_000), default=len(KINDS), help="Faults to deal."
+    "--faults", type=click.IntRange(1, 100_000), default=len(KINDS), help="Faults to inject."
 )
 @click.option("--bots", type=click.IntRange(2, 1000), default=50, help="Players who check.")
 @click.option("--servers", type=click.IntRange(3, 16), default=4, help="Cell servers.")
@@ -42,7 +42,7 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
         raise InputError(f"no fault is named {only!r}; there are: {', '.join(KINDS)}")
     report, interrupted = Report(), False
 
-    def tell(result: "Result") -> None:
+    def print_result(result: "Result") -> None:
         click.echo(
             f"{len(report.results):>4}/{faults}  {result.kind:<27}{', '.join(result.victims):<20}"
             f"recovery {result.recovery:4.1f} s, healed {result.healed:4.1f} s"
@@ -57,7 +57,7 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        uvloop.run(run_chaos(data, report, **sizes, only=only, on_result=tell))
+        uvloop.run(run_chaos(data, report, **sizes, only=only, on_result=print_result))
     except KeyboardInterrupt:
         interrupted = True
     if as_json:

@@ -42,7 +42,7 @@ def command(
     **passed_on: Any,
 ) -> None:
     """Run a whole cluster on this machine, until Ctrl-C."""
-    if passed_on["strategy"]:  # A typo is told at once, not after every child has started.
+    if passed_on["strategy"]:  # A typo is reported at once, not after every child has started.
         name, _ = parse(passed_on["strategy"])
         StrategyLoader([name]).canonical(name)
     from zonemesh.services.launcher.cluster import LocalCluster
@@ -75,7 +75,7 @@ def command(
     click.echo("Starting. The first start on a machine compiles, which takes a minute or so.")
     try:
         with cluster:
-            _tell_where(cluster, _start_bots(cluster, bots) if bots else None)
+            _print_addresses(cluster, _start_bots(cluster, bots) if bots else None)
             while True:
                 signal.pause()
     except KeyboardInterrupt:
@@ -93,7 +93,7 @@ def _start_bots(cluster: "LocalCluster", bots: int) -> str:
     return f"http://{LOOPBACK}:{port}"
 
 
-def _tell_where(cluster: "LocalCluster", locust: str | None) -> None:
+def _print_addresses(cluster: "LocalCluster", locust: str | None) -> None:
     status = cluster.get("status")
     places = {
         "Live map": f"{cluster.url}/#token={quote(cluster.token, safe='')}",
