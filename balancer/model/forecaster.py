@@ -15,11 +15,11 @@ from zonemesh.world.grid import World
 _MEMORY = 60.0
 """Seconds over which the record of hits and misses fades."""
 _FIRST_TRUST = 0.7
-# A forecast serves for a span of time, over which a cell changes less than by the span's middle.
+# A forecast stands for the mean over a span, which changes less than the load at its middle.
 _SPAN_SHARE = 0.9
 
 
-class _Record:
+class _Accuracy:
     """How much of the change in head counts foreseen for one lead has come about."""
 
     def __init__(self, lead: float) -> None:
@@ -44,9 +44,11 @@ class _Record:
 
 
 class Forecaster:
+    """Blends the latest load with its outlook, by how well earlier outlooks came true."""
+
     def __init__(self, world: World) -> None:
         self._world = world
-        self._soon, self._later = _Record(SOON), _Record(LATER)
+        self._soon, self._later = _Accuracy(SOON), _Accuracy(LATER)
 
     def observe(self, time: float, load: Load) -> None:
         outlook = load.outlook
@@ -68,7 +70,7 @@ class Forecaster:
 
     def _weights_if_spread(self, heads: FloatArray) -> FloatArray:
         """Roughly what cells would weigh with their avatars spread evenly inside them."""
-        from scipy.ndimage import gaussian_filter  # spares processes that never look ahead
+        from scipy.ndimage import gaussian_filter  # slow to import, and only planning needs it
 
         world = self._world
         reach = min(world.view_radius / world.cell_size, max(world.columns, world.rows))

@@ -22,7 +22,7 @@ _JUMP = 8.0
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Who is where at one moment."""
+    """The avatars and their positions at one time."""
 
     time: float
     ids: Int32Array
@@ -108,7 +108,7 @@ def measure(
         return Load(np.zeros(world.cells), np.zeros(world.cells), 0.0, CellPairs.empty(), flows)
     xy = np.ascontiguousarray(xy, np.float64)
     cells = world.cell_of(xy)
-    seen, first, second, links = _sightings(
+    seen, first, second, links = _count_in_view(
         xy, cells, own, float(world.view_radius), world.box, world.cells
     )
     sent = seen if view_limit is None else np.minimum(seen, view_limit)
@@ -196,11 +196,11 @@ def _total(tables: Sequence[CellPairs]) -> CellPairs:
 
 
 @kernel
-def _sightings(
+def _count_in_view(
     xy: Positions, cells: Int32Array, own: int, radius: float, box: Box, cell_count: int
 ) -> tuple[FloatArray, Int32Array, Int32Array, FloatArray]:
     """How many others each own avatar sees, and links, of which each own avatar holds half."""
-    # A stray far off the grid would otherwise stretch the bins until one held everybody.
+    # One position far off the grid would otherwise stretch the bins until one held everybody.
     inside = np.empty_like(xy)
     for i in range(len(xy)):
         inside[i, 0] = min(max(xy[i, 0], box[0] - radius), box[2] + radius)
@@ -217,7 +217,7 @@ def _sightings(
             # Each pair is met once, from the avatar that comes first in the order of bins.
             i = by_cell[at]
             here, above = bin_at[i], bin_at[i] + width
-            in_view = abroad = 0
+            in_view = elsewhere = 0
             for low, high in (
                 (np.int32(i + 1), starts[here + 2]),
                 (starts[above - 1], starts[above + 2]),
@@ -226,10 +226,10 @@ def _sightings(
                     near = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2 <= radius * radius
                     seen[j] += near
                     in_view += near
-                    hits[np.uint32(abroad)] = j
-                    abroad += near & (cell_at[j] != cell)
+                    hits[np.uint32(elsewhere)] = j
+                    elsewhere += near & (cell_at[j] != cell)
             seen[i] += in_view
-            for hit in range(abroad):
+            for hit in range(elsewhere):
                 halves, other = (
                     int(order[i] < own) + int(order[hits[hit]] < own),
                     cell_at[hits[hit]],

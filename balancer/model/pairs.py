@@ -9,8 +9,8 @@ from zonemesh.arrays import FloatArray, Int32Array, Int64Array, Owners
 from zonemesh.kernels import kernel
 from zonemesh.world.bins import sorted_by
 
-# Smoothing never quite forgets a pair. Dropping the faint ones keeps tables from growing for ever.
-_FAINT = 1e-3
+# Smoothed values never reach 0. Values below this are dropped, so that tables stay small.
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +30,13 @@ class CellPairs:
         """A table from entries in any order, with repeats added up."""
         keys = _keys(first, second)
         order = keys.argsort()
-        return CellPairs(*_runs_summed(keys[order], np.asarray(values, np.float64)[order]))
+        return CellPairs(*_sum_runs(keys[order], np.asarray(values, np.float64)[order]))
 
     def mix(self, share: float, other: "CellPairs", other_share: float) -> "CellPairs":
         """share × this + other_share × other."""
         mine = self.first, self.second, self.values * share
         theirs = other.first, other.second, other.values * other_share
-        return CellPairs(*_merged(*mine, *theirs))
+        return CellPairs(*_merge(*mine, *theirs))
 
     def cut(self, owners: Owners) -> float:
         """The sum over the pairs whose cells have different owners."""
@@ -63,7 +63,7 @@ def side_by_side(
     one = np.concatenate([table.first for table in tables], dtype=np.int32)
     other = np.concatenate([table.second for table in tables], dtype=np.int32)
     low, high = np.minimum(one, other), np.maximum(one, other)
-    rows, samples = _distinct(high, *sorted_by(low, cells))
+    rows, samples = _number_pairs(high, *sorted_by(low, cells))
     parts = np.split(rows, np.cumsum([len(table.values) for table in tables[:-1]]))
     sums = [
         np.bincount(part, table.values, len(samples)).astype(np.float64, copy=False)
@@ -73,7 +73,7 @@ def side_by_side(
 
 
 @kernel
-def _distinct(
+def _number_pairs(
     high: Int32Array, order: Int32Array, starts: Int32Array
 ) -> tuple[Int32Array, Int32Array]:
     """For entries ordered by their lower cell: a number for each one's pair, and one of each."""
@@ -96,7 +96,7 @@ def _keys(first: Int32Array, second: Int32Array) -> Int64Array:
 
 
 @kernel(nogil=True)
-def _runs_summed(keys: Int64Array, values: FloatArray) -> tuple[Int32Array, Int32Array, FloatArray]:
+def _sum_runs(keys: Int64Array, values: FloatArray) -> tuple[Int32Array, Int32Array, FloatArray]:
     first, second = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     sums, count = np.zeros(len(keys)), 0
     for i in range(len(keys)):
@@ -107,7 +107,7 @@ def _runs_summed(keys: Int64Array, values: FloatArray) -> tuple[Int32Array, Int3
 
 
 @kernel(nogil=True)
-def _merged(
+def _merge(
     a1: Int32Array, a2: Int32Array, a: FloatArray, b1: Int32Array, b2: Int32Array, b: FloatArray
 ) -> tuple[Int32Array, Int32Array, FloatArray]:
     room = len(a) + len(b)
@@ -124,5 +124,5 @@ def _merged(
             value += b[j]
             j += 1
         first[count], second[count], values[count] = key >> 32, key & 0xFFFFFFFF, value
-        count += abs(value) >= _FAINT
+        count += abs(value) >= _NEGLIGIBLE
     return first[:count].copy(), second[:count].copy(), values[:count].copy()

@@ -24,8 +24,12 @@ def completed(snapshot: Snapshot, owners: Owners | None = None) -> Owners:
     world, capacities = snapshot.world, snapshot.capacities
     weights = with_ground(world, snapshot.latest.weights)
     if (owners == NOBODY).all():
-        return divided(world, weights, capacities, _mixed(np.argsort(-capacities, kind="stable")))
-    return _seeded(world, weights, capacities, filled(world, weights, capacities, owners))
+        return divided(
+            world, weights, capacities, _interleave(np.argsort(-capacities, kind="stable"))
+        )
+    return _seed_empty_servers(
+        world, weights, capacities, filled(world, weights, capacities, owners)
+    )
 
 
 def mended(snapshot: Snapshot, owners: Owners | None = None) -> Owners:
@@ -52,10 +56,10 @@ def divided(
             continue
         running = np.cumsum(capacities[group]) / capacities[group].sum()
         half = int(np.abs(running[:-1] - 0.5).argmin()) + 1
-        part = _part(world, weights, cells, running[half - 1])
+        part = _split_off(world, weights, cells, running[half - 1])
         pending += [(cells[part], group[:half]), (cells[~part], group[half:])]
     owners = filled(world, weights, capacities, _without_fragments(world, owners))
-    return _seeded(world, weights, capacities, owners)
+    return _seed_empty_servers(world, weights, capacities, owners)
 
 
 def filled(world: World, weights: FloatArray, capacities: FloatArray, owners: Owners) -> Owners:
@@ -75,19 +79,21 @@ def filled(world: World, weights: FloatArray, capacities: FloatArray, owners: Ow
     return owners
 
 
-def _mixed(servers: Int64Array) -> Int64Array:
+def _interleave(servers: Int64Array) -> Int64Array:
     """Ranked servers in an order that puts strong and weak ones in every half."""
     if len(servers) < 3:
         return servers
     first = np.isin(np.arange(len(servers)) % 4, (0, 3))
-    return np.concatenate([_mixed(servers[first]), _mixed(servers[~first])])
+    return np.concatenate([_interleave(servers[first]), _interleave(servers[~first])])
 
 
 def _without_fragments(world: World, owners: Owners) -> Owners:
     return np.where(fragment_cells(world, owners), NOBODY, owners).astype(np.int32)
 
 
-def _seeded(world: World, weights: FloatArray, capacities: FloatArray, owners: Owners) -> Owners:
+def _seed_empty_servers(
+    world: World, weights: FloatArray, capacities: FloatArray, owners: Owners
+) -> Owners:
     """Each server with no cell takes its part of the busiest region that can be cut."""
     sizes = np.bincount(owners + 1, minlength=len(capacities) + 1)[1:]
     for server in sorted(np.flatnonzero(sizes == 0), key=lambda idle: -capacities[idle]):
@@ -103,20 +109,20 @@ def _seeded(world: World, weights: FloatArray, capacities: FloatArray, owners: O
         taken = cells[labels == np.bincount(labels[among], weights[cells[among]]).argmax()]
         if len(taken) > 1:
             share = capacities[server] / (capacities[server] + capacities[donor])
-            taken = taken[_part(world, weights, taken, share)]
+            taken = taken[_split_off(world, weights, taken, share)]
         owners[taken] = server
         sizes[server], sizes[donor] = len(taken), sizes[donor] - len(taken)
     return owners
 
 
-def _part(world: World, weights: FloatArray, cells: Int64Array, share: float) -> Mask:
+def _split_off(world: World, weights: FloatArray, cells: Int64Array, share: float) -> Mask:
     """Which of two or more cells make one end of them, with about this share of their weight."""
     x, y = world.centres[cells].T
     wide = np.cov(x, aweights=weights[cells], ddof=0) >= np.cov(y, aweights=weights[cells], ddof=0)
     order = cells[np.lexsort((y, x) if wide else (x, y))].astype(np.int32)
     rank = np.full(world.cells, -1, np.int64)
     rank[order] = np.arange(len(order))
-    taken, touched = _swept(world.sides, weights, order, rank, share * weights[cells].sum())
+    taken, touched = _sweep(world.sides, weights, order, rank, share * weights[cells].sum())
     # Of the pieces that the sweep has cut the rest into, all but the heaviest go with it.
     labels = group_labels(world.sides, (rank >= 0) & ~taken, np.zeros(world.cells, np.int32))
     rest = order[~taken[order]]
@@ -128,7 +134,7 @@ def _part(world: World, weights: FloatArray, cells: Int64Array, share: float) ->
 
 
 @kernel
-def _swept(
+def _sweep(
     sides: Int32Array, weights: FloatArray, order: Int32Array, rank: Int64Array, goal: float
 ) -> tuple[Mask, Mask]:
     """The cells flooded in `order` up to a weight, and those that the flood has touched."""

@@ -75,6 +75,8 @@ def _fragment_groups(world: World, owners: Owners) -> tuple[Int32Array, Mask]:
 
 @dataclass(frozen=True)
 class Figures:
+    """The scores of a run, as docs/concepts.md defines them."""
+
     waste: float
     peak: float
     cross: float

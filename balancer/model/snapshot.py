@@ -22,9 +22,16 @@ LASTING = 30.0
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """What a strategy plans from: the load so far and to come, the fleet, and the plan in force.
+
+    Arrays by cell have `world.cells` entries. Servers are indexes into `capacities`.
+    """
+
     world: World
     time: float
+    """Seconds, on the trace's or the balancer's clock."""
     latest: Load
+    """The load now."""
     smoothed: Load
     """The mean over about the last SMOOTHING seconds."""
     trend: Load
@@ -38,22 +45,27 @@ class Snapshot:
     later: FloatArray
     """The weights foreseen for about ten seconds from now."""
     capacities: FloatArray
+    """By server, the load that it sustains."""
     owners: Owners
     """The plan in force. NOBODY marks closed cells, and open ones whose server has gone."""
     every: float = EVERY
     """Seconds until the next chance to plan."""
     handoff_cost: float = HANDOFF_COST
+    """The waste of one handoff per avatar-minute."""
 
     @property
     def servers(self) -> int:
+        """The number of servers."""
         return len(self.capacities)
 
     @property
     def utilisations(self) -> FloatArray:
+        """By server, the latest weight of its region ÷ its capacity."""
         return utilisations(self.latest.weights, self.owners, self.capacities)
 
     @property
     def peak(self) -> float:
+        """The highest of `utilisations` ÷ the fleet's utilisation; 1 for an empty world."""
         return peak(self.latest.weights, self.owners, self.capacities)
 
 
@@ -66,7 +78,7 @@ class Tracker:
         self._time = 0.0
         self._latest = self._smoothed = self._twice = self._lasting = Load.empty(world.cells)
         self._unrest = np.zeros(world.cells)
-        self._foresight = Forecaster(world)
+        self._forecaster = Forecaster(world)
 
     def observe(self, time: float, load: Load) -> None:
         """Take in the whole world's load at a time later than the last."""
@@ -84,7 +96,7 @@ class Tracker:
             change = (load.weights - self._latest.weights) ** 2 / seconds
             self._unrest = self._unrest * (1 - slow) + change * slow
         self._time, self._latest = time, load
-        self._foresight.observe(time, load)
+        self._forecaster.observe(time, load)
 
     def snapshot(
         self,
@@ -93,7 +105,7 @@ class Tracker:
         every: float = EVERY,
         handoff_cost: float = HANDOFF_COST,
     ) -> Snapshot:
-        """The present, for a fleet and its plan in force (None before the first)."""
+        """The snapshot now, for a fleet and its plan in force (None before the first)."""
         return Snapshot(
             world=self._world,
             time=self._time,
@@ -102,8 +114,8 @@ class Tracker:
             trend=self._smoothed.mix(1 / SMOOTHING, self._twice, -1 / SMOOTHING),
             lasting=self._lasting,
             unrest=self._unrest,
-            soon=self._foresight.soon(self._latest),
-            later=self._foresight.later(self._latest),
+            soon=self._forecaster.soon(self._latest),
+            later=self._forecaster.later(self._latest),
             capacities=np.array(capacities, np.float64),
             owners=np.full(self._world.cells, NOBODY, np.int32) if owners is None else owners,
             every=every,
@@ -114,7 +126,7 @@ class Tracker:
 def snapshot_of(
     world: World, load: Load, capacities: Sequence[float] | FloatArray, owners: Owners | None = None
 ) -> Snapshot:
-    """The snapshot of one moment with no past."""
+    """The snapshot of a single load, with no history."""
     tracker = Tracker(world)
     tracker.observe(0.0, load)
     return tracker.snapshot(capacities, owners)

@@ -20,6 +20,8 @@ Planner = Callable[[Snapshot], Owners | None]
 
 @dataclass(frozen=True)
 class Timing:
+    """In seconds: the first frame's time, the time between frames, and between chances to plan."""
+
     start: float = 0.0
     step: float = 1.0
     every: float = EVERY
@@ -31,7 +33,7 @@ class Timing:
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """A frame, once any planning on it is over."""
+    """One simulated frame, after any planning on it."""
 
     time: float
     load: Load

@@ -1,6 +1,6 @@
-"""A snapshot as evidence for prices, by cell and by pair of cells.
+"""What a snapshot says of the coming load, by cell and by pair of cells.
 
-Nothing here depends on the fleet or on who owns what, so training works it out once a moment.
+Nothing here depends on the fleet or on who owns what, so training computes it once per snapshot.
 """
 
 from typing import NamedTuple
@@ -20,11 +20,13 @@ SOON_LINKS, LASTING_LINKS, LATER_LINKS, SOON_FLOWS, LASTING_FLOWS, LIKELY_FLOWS,
 """Rows of `Forecast.pairs`. Links are shares of all pairs in view, and flows are avatars a second
 either way. SIDE is 1 for adjacent cells."""
 
-# With no past to go by: the cells that an avatar enters in a second, and the unrest of a cell.
+# Assumed while there is no history: the cells that an avatar enters a second, and a cell's unrest.
 _FIRST_CROSSINGS, _FIRST_UNREST = 0.1, 0.3
 
 
 class Forecast(NamedTuple):
+    """Several estimates of the coming load, which the cost parameters blend."""
+
     world: World
     every: float
     handoff: float
@@ -45,7 +47,7 @@ class Forecast(NamedTuple):
 
 
 def forecast_of(snapshot: Snapshot) -> Forecast:
-    """The prospect of a world that has some load."""
+    """The forecast of a world that has some load."""
     world, latest, soon, lasting = snapshot.world, snapshot.latest, snapshot.soon, snapshot.lasting
     no_past = (snapshot.owners == NOBODY).all() and not snapshot.unrest.any()
     total, heads = latest.weights.sum(), (latest.heads + lasting.heads) / 2

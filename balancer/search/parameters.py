@@ -1,14 +1,16 @@
-"""The judgements behind the prices. `anneal` keeps these values, and `ppo` sets them each plan.
+"""The parameters of the cost model.
 
-A stored policy turns the dials from these values and in this order, so a change to either needs a
-new version of the policy file.
+A stored tuning policy adjusts them from these values and in this order, so a change to either
+needs a new version of the policy file.
 """
 
 from typing import NamedTuple
 
 
 class CostParameters(NamedTuple):
-    # The weights to balance start from the forecasts, and lean this far towards other evidence.
+    """How the cost model weighs forecasts, borders and moves."""
+
+    # The weights to balance start from the forecasts, and move this far towards other estimates.
     soon_to_latest: float = 0.0
     soon_to_later: float = 0.0
     soon_to_lasting: float = 0.0
@@ -38,7 +40,7 @@ class CostParameters(NamedTuple):
     lasting_flows: float = 0.35
     likely_flows: float = 0.35
     bare_borders: float = 0.025
-    """Roughly the price of all borders on empty ground: someone will come by."""
+    """Roughly the price of all borders on empty ground, which avatars may cross later."""
 
     payback: float = 11.5
     """A move is paid for once and helps for some time. This is that time in seconds."""

@@ -6,13 +6,13 @@ from zonemesh.arrays import NOBODY, FloatArray, Int32Array, Mask, Owners, wide
 from zonemesh.balancer.search.cost import SOON, CostModel, fast_kernel
 
 STAY, SWAP, JUMP, REACH = range(4)
-"""No leap; two servers exchange regions; one gives up its own for a part of another's; one takes
+"""No change; two servers exchange regions; one gives up its own for a part of another's; one takes
 a cell of another's, and a corridor to it."""
 
 
 @fast_kernel
-def drawn(odds: FloatArray) -> int:
-    """An index, by lot."""
+def draw_index(odds: FloatArray) -> int:
+    """A random index, in proportion to the odds."""
     left = np.random.random() * odds.sum()
     for index in range(len(odds)):
         left -= odds[index]
@@ -22,8 +22,8 @@ def drawn(odds: FloatArray) -> int:
 
 
 @fast_kernel
-def leap(
-    prices: CostModel,
+def perturb(
+    model: CostModel,
     owners: Owners,
     cells: Int32Array,
     group: Mask,
@@ -31,7 +31,7 @@ def leap(
     helped: int,
     helper: int,
 ) -> bool:
-    """Let one server of a group relieve another. On failure, `owners` is spoilt at `cells`."""
+    """Let one server of a group relieve another. On failure, `owners` is invalid at `cells`."""
     if kind == SWAP:
         for cell in cells:
             if owners[cell] == helped or owners[cell] == helper:
@@ -39,18 +39,18 @@ def leap(
         return True
     odds = np.empty(len(cells))
     for at in range(len(cells)):
-        odds[at] = (owners[cells[at]] == helped) * (prices.weights[cells[at], SOON] + 1e-9)
+        odds[at] = (owners[cells[at]] == helped) * (model.weights[cells[at], SOON] + 1e-9)
     if odds.sum() == 0:
         return False
-    goal = cells[drawn(odds)]
+    goal = cells[draw_index(odds)]
     unseen, around = np.zeros(len(owners), np.bool_), np.empty(len(cells), np.int32)
     for cell in cells:
         unseen[cell] = cell != goal
     around[0], towards_goal = goal, np.empty(len(owners), np.int32)
-    count = _flood(prices.sides, unseen, around, wide(1), towards_goal)
+    count = _flood(model.sides, unseen, around, wide(1), towards_goal)
     share = 0.0
     if kind == JUMP:
-        share = np.random.random() / prices.scales[helper]
+        share = np.random.random() / model.scales[helper]
         for cell in cells:
             if owners[cell] == helper:
                 owners[cell] = NOBODY
@@ -62,19 +62,19 @@ def leap(
             break
     for cell in around[:count]:
         owners[cell] = helper
-        share -= prices.weights[cell, SOON]
+        share -= model.weights[cell, SOON]
         if share <= 0:
             break
-    return rejoined(prices, owners, cells, group)
+    return reconnect(model, owners, cells, group)
 
 
 @fast_kernel
-def rejoined(prices: CostModel, owners: Owners, cells: Int32Array, group: Mask) -> bool:
+def reconnect(model: CostModel, owners: Owners, cells: Int32Array, group: Mask) -> bool:
     """Keep each server's heaviest piece and whole islands, and let those grow over the rest.
 
     False if that leaves a cell out of reach, or a server of the group with nothing.
     """
-    sides, pieces = prices.sides, np.empty(len(owners), np.int32)
+    sides, pieces = model.sides, np.empty(len(owners), np.int32)
     for cell in cells:
         pieces[cell] = -1
     queue, whole = np.empty(len(cells), np.int32), np.zeros(len(cells), np.bool_)
@@ -87,7 +87,7 @@ def rejoined(prices: CostModel, owners: Owners, cells: Int32Array, group: Mask) 
         queue[0], pieces[cells[piece]], whole[piece] = cells[piece], piece, True
         count, at, weight, empty[owner] = 1, 0, 0.0, False
         while at < count:
-            weight += prices.weights[queue[at], SOON] + 1e-9
+            weight += model.weights[queue[at], SOON] + 1e-9
             for side in range(4):
                 near = sides[queue[at], side]
                 if near >= 0 and owners[near] != owner:

@@ -12,6 +12,6 @@ from zonemesh.balancer.strategies.searching import Searching
 class Anneal(Searching):
     """Improves the plan in force for the load to come, weighing balance, links and handoffs."""
 
-    def search(self, prices: CostModel, start: Owners, work: int, seed: int) -> Owners:
-        improve(prices, start, work)
+    def search(self, model: CostModel, start: Owners, work: int, seed: int) -> Owners:
+        improve(model, start, work)
         return start

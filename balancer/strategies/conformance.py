@@ -28,7 +28,7 @@ def check_strategy(strategy: Strategy) -> None:
             _check_plan(strategy, snapshot)
         except Exception as error:
             raise ConformanceError(f"with {name}: {type(error).__name__}: {error}") from error
-    balanced = _balanced()
+    balanced = _balanced_snapshot()
     triggered = reason_to_plan(balanced, strategy.tolerance) is not None
     if triggered and (proposal(strategy, balanced, 0) != balanced.owners).any():
         raise ConformanceError("it moves cells although the world is balanced and still")
@@ -40,30 +40,33 @@ def situations() -> Iterator[tuple[str, Snapshot]]:
     world = World(10, 8)
     spread = random.random((300, 2)) * world.size
     crowded = np.vstack([spread[:100], random.normal((120, 300), 50, (200, 2))])
-    first = _watched(world, spread, _FLEET)
+    first = _drifting_snapshot(world, spread, _FLEET)
     in_force = completed(first)
-    skewed = _watched(world, crowded, _FLEET, in_force)
+    skewed = _drifting_snapshot(world, crowded, _FLEET, in_force)
     yield "no plan yet", first
     yield "a crowd in one corner", skewed
-    yield "an empty world and no plan", _watched(world, spread[:0], _FLEET)
-    yield "an empty world", _watched(world, spread[:0], _FLEET, in_force)
-    yield "one avatar", _watched(world, spread[:1], _FLEET, in_force)
-    yield "everyone in one cell", _watched(world, spread / 20 + 5, _FLEET, in_force)
+    yield "an empty world and no plan", _drifting_snapshot(world, spread[:0], _FLEET)
+    yield "an empty world", _drifting_snapshot(world, spread[:0], _FLEET, in_force)
+    yield "one avatar", _drifting_snapshot(world, spread[:1], _FLEET, in_force)
+    yield "everyone in one cell", _drifting_snapshot(world, spread / 20 + 5, _FLEET, in_force)
     yield "a new server", replace(skewed, capacities=np.array([*_FLEET, 900.0]))
     orphaned = np.where(in_force == 3, NOBODY, in_force).astype(np.int32)
     yield "a server gone", replace(skewed, capacities=np.array(_FLEET[:3]), owners=orphaned)
     shattered = random.integers(0, len(_FLEET), world.cells).astype(np.int32)
     yield "a shattered plan", replace(skewed, owners=shattered)
-    yield "one server", _watched(world, spread, _FLEET[:1])
-    yield "more servers than cells", _watched(World(2, 1), spread / 8, _FLEET)
-    yield "a single row", _watched(World(12, 1), spread * (1, 0.1), _FLEET)
-    yield "a view wider than a cell", _watched(replace(world, view_radius=130), crowded, _FLEET)
+    yield "one server", _drifting_snapshot(world, spread, _FLEET[:1])
+    yield "more servers than cells", _drifting_snapshot(World(2, 1), spread / 8, _FLEET)
+    yield "a single row", _drifting_snapshot(World(12, 1), spread * (1, 0.1), _FLEET)
+    yield (
+        "a view wider than a cell",
+        _drifting_snapshot(replace(world, view_radius=130), crowded, _FLEET),
+    )
     ground = np.ones((16, 20), bool)
     ground[:, 8:12] = ground[7, :6] = ground[12:, 16] = ground[12, 16:] = False
     walled = replace(world, ground=ground)
-    first = _watched(walled, spread, _FLEET)
+    first = _drifting_snapshot(walled, spread, _FLEET)
     yield "walls, islands and no plan", first
-    yield "walls and islands", _watched(walled, crowded, _FLEET, completed(first))
+    yield "walls and islands", _drifting_snapshot(walled, crowded, _FLEET, completed(first))
 
 
 def _check_plan(strategy: Strategy, snapshot: Snapshot) -> None:
@@ -75,7 +78,7 @@ def _check_plan(strategy: Strategy, snapshot: Snapshot) -> None:
         raise ValueError("one snapshot and seed gave two different plans")
 
 
-def _watched(
+def _drifting_snapshot(
     world: World,
     xy: Positions,
     capacities: tuple[float, ...],
@@ -90,9 +93,9 @@ def _watched(
     return tracker.snapshot(capacities, owners)
 
 
-def _balanced() -> Snapshot:
+def _balanced_snapshot() -> Snapshot:
     """Four equal servers, each with a quarter of the world and the same crowd in its middle."""
     world = World(8, 8)
     quarter = (world.centres // 200 @ (1, 2)).astype(np.int32)
     inner = world.centres[(np.abs(world.centres % 200 - 100) < 50).all(axis=1)]
-    return _watched(world, inner.repeat(5, axis=0), (200.0,) * 4, quarter, speed=0)
+    return _drifting_snapshot(world, inner.repeat(5, axis=0), (200.0,) * 4, quarter, speed=0)

@@ -26,8 +26,14 @@ class Strategy(ABC):
 
     @abstractmethod
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:
-        """A server's index for every open cell, and −1 for every closed one.
+        """Propose the next plan.
 
-        `snapshot.owners` may have open cells with no owner (all of them, before the first plan)
-        and servers with no cell; `placement.completed` settles both. It must not be changed.
+        Args:
+            snapshot: The load and the plan in force, which must not be changed. Its `owners` may
+                have open cells with no owner (all of them, before the first plan) and servers
+                with no cell. `zonemesh.completed` settles both.
+            seed: For any randomness. The same snapshot and seed must give the same plan.
+
+        Returns:
+            An integer for each cell: an index into `snapshot.capacities`, or −1 if it is closed.
         """

@@ -23,6 +23,8 @@ _SMALLEST_CAPACITY = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """The result of `plan`: the owners, each server's utilisation, and the plan's figures."""
+
     owners: Owners
     """For each cell, an index into the capacities; −1 for a closed cell."""
     utilisations: FloatArray

@@ -1,4 +1,4 @@
-"""What surrounds every strategy: when it is asked, and whether its answer is accepted."""
+"""When a strategy is asked for a plan, and whether its answer is accepted."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ def reason_to_plan(snapshot: Snapshot, tolerance: float) -> str | None:
 
 
 def proposal(strategy: Strategy, snapshot: Snapshot, seed: int) -> Owners:
-    """A strategy's checked answer. It works on a copy, so it cannot spoil the plan in force."""
+    """A strategy's checked answer. It works on a copy, so it cannot change the plan in force."""
     private = replace(snapshot, owners=snapshot.owners.copy())
     return checked(snapshot, strategy.propose(private, seed))
 
@@ -49,7 +49,7 @@ def checked(snapshot: Snapshot, proposed: object) -> Owners:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a plan comes to on a snapshot's latest load."""
+    """The figures of a plan on a snapshot's latest load."""
 
     peak: float
     cross: float

@@ -1,12 +1,11 @@
 """Strategies by name, and how a name with settings is read."""
 
-import dataclasses
-import math
 import re
 from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
+from zonemesh.balancer.strategies.settings import create_with_settings
 from zonemesh.errors import InputError
 from zonemesh.plugins import load_subclass
 from zonemesh.text import choices
@@ -61,7 +60,7 @@ class StrategyLoader:
         return sorted(self._paths)
 
     def canonical(self, name: str) -> str:
-        """A known name as the catalogue spells it."""
+        """A known name in its registered spelling."""
         for spelling in (name, name.strip().lower().replace("_", "-")):
             if spelling in self._paths:
                 return spelling
@@ -75,31 +74,10 @@ class StrategyLoader:
 
     def create(self, name: str, settings: Mapping[str, Any] | None = None) -> "Strategy":
         """A strategy with these settings, given as text or as JSON values."""
-        kind = self.kind(name)
-        defaults = {field.name: field.default for field in dataclasses.fields(kind) if field.init}
-        values = {}
-        for key, value in (settings or {}).items():
-            if key not in defaults:
-                raise InputError(f"{name} has no setting {key!r}; {choices(key, list(defaults))}")
-            values[key] = _converted(key, value, defaults[key])
-        return kind(**values)
+        return create_with_settings(self.kind(name), name, settings or {})
 
 
 def strategy_from(text: str) -> "Strategy":
     """The strategy that a local user wrote, who may name any `module:Class`."""
     name, settings = parse(text)
     return StrategyLoader([name]).create(name, settings)
-
-
-def _converted(key: str, value: Any, default: Any) -> Any:
-    text = str(value)
-    try:
-        if isinstance(default, bool):
-            return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-        converted = type(default)(text)
-        if not isinstance(converted, float) or math.isfinite(converted):
-            return converted
-    except (KeyError, ValueError):
-        pass
-    wanted = {bool: "true or false", int: "a whole number"}.get(type(default), "a finite number")
-    raise InputError(f"setting {key} must be {wanted}, not {value!r}")

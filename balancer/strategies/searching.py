@@ -20,7 +20,7 @@ MOST_EFFORT = 1000.0
 # Extra work stops at this: a few seconds' worth for a first plan, and under one for a later plan.
 _MOST_FIRST_WORK, _MOST_LATER_WORK = 30e6, 10e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
-_WORTH_MOVING, _WORTH_STIRRING = 0.0015, 0.01
+_LEAST_SAVING, _LEAST_SAVING_IF_STILL = 0.0015, 0.01
 # A crowd is still if its weights differ from their recent mean by less than this share.
 _STILL = 0.005
 # A crowd is packed if one cell holds this share of its weight.
@@ -29,6 +29,8 @@ _PACKED = 0.9
 
 @dataclass(frozen=True)
 class Searching(Strategy):
+    """A strategy that searches for the plan with the least cost under a `CostModel`."""
+
     tolerance: float = 1.0
     effort: float = 1.0
     """The work of a plan, as a multiple of the usual for this size of world and fleet."""
@@ -39,41 +41,45 @@ class Searching(Strategy):
             raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:g}")
 
     @abstractmethod
-    def search(self, prices: CostModel, start: Owners, work: int, seed: int) -> Owners:
+    def search(self, model: CostModel, start: Owners, work: int, seed: int) -> Owners:
         """A plan with no fragments, found from `start` with about this much work."""
 
     def thoroughness(self, servers: int, first: bool) -> float:
         """Times the usual work. A first plan forces nobody to move, and later ones build on it."""
         return 16 if first else 1
 
-    def dials(self, snapshot: Snapshot, prospect: Forecast, start: Owners) -> CostParameters:
-        """The dials for this plan, whose search begins at `start`."""
+    def dials(self, snapshot: Snapshot, forecast: Forecast, start: Owners) -> CostParameters:
+        """The cost parameters for this plan, whose search begins at `start`."""
         return CostParameters()
 
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:
         start, weights = mended(snapshot), snapshot.latest.weights
-        if snapshot.servers == 1 or weights.sum() < 1e-6 or _is_beyond_help(snapshot, start):
+        if (
+            snapshot.servers == 1
+            or weights.sum() < 1e-6
+            or _is_packed_on_strongest(snapshot, start)
+        ):
             return start
         still = np.abs(weights - snapshot.smoothed.weights).sum() < _STILL * weights.sum()
-        prospect = forecast_of(snapshot)
-        dials = self.dials(snapshot, prospect, start)
-        prices = cost_model_of(prospect, snapshot.capacities, snapshot.owners, dials)
-        return self.improved(prices, start, seed, still)
+        forecast = forecast_of(snapshot)
+        parameters = self.dials(snapshot, forecast, start)
+        model = cost_model_of(forecast, snapshot.capacities, snapshot.owners, parameters)
+        return self.improved(model, start, seed, still)
 
-    def improved(self, prices: CostModel, start: Owners, seed: int, still: bool = False) -> Owners:
+    def improved(self, model: CostModel, start: Owners, seed: int, still: bool = False) -> Owners:
         """What the search finds from a whole plan, if that saves enough; or else that plan."""
-        first = bool((prices.homes == NOBODY).all())
-        # New luck would find a still crowd a slightly better plan now and then, for ever.
+        first = bool((model.homes == NOBODY).all())
+        # Reuse the seed while the crowd is still; otherwise random gains would keep moving cells.
         seed = 0 if still and not first else seed
-        usual, most = usual_work(prices), _MOST_FIRST_WORK if first else _MOST_LATER_WORK
-        work = max(usual, min(usual * self.thoroughness(len(prices.scales), first), most))
+        usual, most = usual_work(model), _MOST_FIRST_WORK if first else _MOST_LATER_WORK
+        work = max(usual, min(usual * self.thoroughness(len(model.scales), first), most))
         seed_search(seed)
-        found = self.search(prices, start.copy(), max(1, int(work * self.effort)), seed)
-        least_saving = 0.0 if first else _WORTH_STIRRING if still else _WORTH_MOVING
-        return found if cost_of(prices, found) < cost_of(prices, start) - least_saving else start
+        found = self.search(model, start.copy(), max(1, int(work * self.effort)), seed)
+        least_saving = 0.0 if first else _LEAST_SAVING_IF_STILL if still else _LEAST_SAVING
+        return found if cost_of(model, found) < cost_of(model, start) - least_saving else start
 
 
-def _is_beyond_help(snapshot: Snapshot, owners: Owners) -> bool:
+def _is_packed_on_strongest(snapshot: Snapshot, owners: Owners) -> bool:
     """Whether the crowd is packed into one cell, which the strongest server has already."""
     weights, capacities = snapshot.latest.weights, snapshot.capacities
     packed = weights.max() >= _PACKED * weights.sum()

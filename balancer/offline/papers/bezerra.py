@@ -28,6 +28,8 @@ _TOLERANCE = 1.2
 
 @dataclass(frozen=True)
 class Row:
+    """One method's figures, ours or the paper's."""
+
     overhead: float
     walked: float
     forced: float
@@ -101,8 +103,8 @@ def reproduce(
 ) -> Findings:
     """The paper's four methods under its trigger, and `further` strategies under their own."""
     others = list(itertools.product([p for p in _SCENARIOS if p != _COMPARED_AT], seeds))
-    tasks = [partial(_compared, further, seconds, seed) for seed in seeds]
-    tasks += [partial(_weighed, chance, seconds, seed) for chance, seed in others]
+    tasks = [partial(_compare_methods, further, seconds, seed) for seed in seeds]
+    tasks += [partial(_measure_weight, chance, seconds, seed) for chance, seed in others]
     done = run_all(tasks, jobs, progress)
     chances = [_COMPARED_AT] * len(seeds) + [chance for chance, _ in others]
     weights = {
@@ -162,7 +164,7 @@ def _case(chance: float, seconds: float, seed: int) -> Case:
     )
 
 
-def _weighed(
+def _measure_weight(
     chance: float, seconds: float, seed: int, progress: Progress
 ) -> tuple[float, dict[str, Result]]:
     case, total = _case(chance, seconds, seed), 0.0
@@ -172,7 +174,7 @@ def _weighed(
     return float(total / case.frame_count), {}
 
 
-def _compared(
+def _compare_methods(
     further: Mapping[str, Strategy], seconds: float, seed: int, progress: Progress
 ) -> tuple[float, dict[str, Result]]:
     planners: dict[str, Planner] = {

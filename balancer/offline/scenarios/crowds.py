@@ -8,9 +8,9 @@ import numpy as np
 from zonemesh.arrays import FloatArray, Int32Array, Mask
 from zonemesh.balancer.model.load import Frame
 from zonemesh.balancer.offline.scenarios.contract import Scenario, Stage
-from zonemesh.balancer.offline.scenarios.dice import Dice, headings
+from zonemesh.balancer.offline.scenarios.keyed_random import KeyedRandom, headings
 from zonemesh.balancer.offline.scenarios.places import Places
-from zonemesh.balancer.offline.scenarios.walking import walked
+from zonemesh.balancer.offline.scenarios.walking import walk
 from zonemesh.world.grid import World
 
 SCATTER = 1.6
@@ -35,7 +35,7 @@ class Gathering(Scenario):
     def frames(self, stage: Stage, times: Iterable[float]) -> Iterator[Frame]:
         crowd = self.crowd(stage.world, stage.servers, stage.seed)
         starts = crowd.starts(stage.ids)
-        return walked(stage.world, starts, crowd.waypoints, times)
+        return walk(stage.world, starts, crowd.waypoints, times)
 
 
 class Crowd:
@@ -43,10 +43,10 @@ class Crowd:
 
     def __init__(self, kind: Gathering, world: World, servers: int, seed: int) -> None:
         self._kind, self._world = kind, world
-        self._places, self._homes = Places(world, seed), Dice(seed, "homes")
+        self._places, self._homes = Places(world, seed), KeyedRandom(seed, "homes")
         self._spots = self._places.spots(max(3, servers // 3))
         self._spot_islands = self._places.islands(self._spots)
-        turns = Dice(seed, "march").uniform(np.arange(len(self._spots)))[:, 0]
+        turns = KeyedRandom(seed, "march").uniform(np.arange(len(self._spots)))[:, 0]
         self._velocities = kind.march * headings(turns)
 
     def drawn(self, ids: Int32Array) -> Mask:

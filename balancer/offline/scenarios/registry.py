@@ -32,6 +32,8 @@ SCENARIOS = {
 
 @dataclass(frozen=True)
 class Size:
+    """A benchmark size: the world, crowd, fleet and length of a scenario."""
+
     side: int
     """Cells along each side of the world."""
     avatars: int

@@ -20,7 +20,7 @@ Waypoints = Callable[[Int32Array, Int32Array, FloatArray], FloatArray]
 _SHORTEST_WALK = 0.25
 
 
-def walked(
+def walk(
     world: World,
     starts: FloatArray,
     waypoints: Waypoints,
@@ -29,13 +29,17 @@ def walked(
 ) -> Iterator[Frame]:
     """Frames of avatars that set off at time 0. Each leg is timed exactly, whatever the frames."""
     ids, open_ground = np.arange(len(starts), dtype=np.int32), world.ground is None
-    course = _Straight(waypoints, len(ids)) if open_ground else _Routed(world, waypoints, len(ids))
+    legs = (
+        _StraightLegs(waypoints, len(ids))
+        if open_ground
+        else _RoutedLegs(world, waypoints, len(ids))
+    )
     ends = starts.copy() if open_ground else ground_of(world).nearest(starts).copy()
     velocities, arrivals = np.zeros_like(ends), np.zeros(len(ids))
     for time in times:
         due = ids[arrivals <= time]
         while len(due):
-            ahead, is_waypoint = course.next_corners(due, ends, arrivals)
+            ahead, is_waypoint = legs.next_corners(due, ends, arrivals)
             way = ahead - ends[due]
             least = np.where(is_waypoint, _SHORTEST_WALK, 1e-6)
             seconds = np.maximum(np.hypot(*way.T) / speed, least)
@@ -45,7 +49,7 @@ def walked(
         yield Frame(time, ids, ends - velocities * (arrivals - time)[:, None])
 
 
-class _Straight:
+class _StraightLegs:
     """What lies ahead of each avatar on open ground."""
 
     def __init__(self, waypoints: Waypoints, avatars: int) -> None:
@@ -66,7 +70,7 @@ class _Straight:
         return self._next[due], np.ones(len(due), bool)
 
 
-class _Routed:
+class _RoutedLegs:
     """What lies ahead of each avatar on a map."""
 
     def __init__(self, world: World, waypoints: Waypoints, avatars: int) -> None:

@@ -15,6 +15,8 @@ Links = tuple[Int32Array, Int32Array, FloatArray]
 
 @dataclass(frozen=True, eq=False)
 class CellGraph:
+    """The cells' weights, neighbours and links, in the form that the kernels read."""
+
     world: World
     weights: FloatArray
     neighbours: Int32Array

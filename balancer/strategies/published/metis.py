@@ -15,7 +15,7 @@ from zonemesh.balancer.model.placement import completed
 from zonemesh.balancer.model.relabelling import relabelled
 from zonemesh.balancer.model.snapshot import Snapshot
 from zonemesh.balancer.strategies.contract import Strategy
-from zonemesh.balancer.strategies.published.starved import with_every_server
+from zonemesh.balancer.strategies.published.empty_servers import with_every_server
 from zonemesh.errors import InputError
 from zonemesh.world.grid import EAST, NORTH, World
 

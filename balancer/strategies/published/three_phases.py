@@ -14,13 +14,15 @@ from zonemesh.balancer.model.scores import by_server, utilisations
 from zonemesh.balancer.model.snapshot import Snapshot
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.published.cell_graph import CellGraph
+from zonemesh.balancer.strategies.published.empty_servers import with_every_server
 from zonemesh.balancer.strategies.published.kernighan_lin import swap_border_cells
-from zonemesh.balancer.strategies.published.starved import with_every_server
 from zonemesh.kernels import kernel
 
 
 @dataclass(frozen=True)
 class ThreePhases(Strategy):
+    """Rebalances groups of servers around overloaded ones. A subclass says how to `divide`."""
+
     near: float = 1.15
     """A group grows until its utilisation is within this factor of the fleet's, or `tolerance`."""
 

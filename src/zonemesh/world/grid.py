@@ -17,31 +17,40 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """`columns × rows` square cells; a cell's index is row × columns + column."""
+    """A grid of `columns × rows` square cells. A cell's index is row × columns + column."""
 
     columns: int = 15
+    """Cells along x."""
     rows: int = 15
+    """Cells along y."""
     cell_size: float = 50.0
+    """The side of a cell, in the units of positions."""
     view_radius: float = 30.0
+    """Avatars at most this far apart see each other."""
     origin: tuple[float, float] = (0.0, 0.0)
+    """The corner with the least x and y, where cell 0 lies."""
     ground: Mask | None = None
     """A map's walkable tiles as [y, x], stretched over the grid. None is open ground."""
 
     @property
     def cells(self) -> int:
+        """The number of cells, closed ones included."""
         return self.columns * self.rows
 
     @property
     def size(self) -> tuple[float, float]:
+        """The width and the height."""
         return self.columns * self.cell_size, self.rows * self.cell_size
 
     @cached_property
     def box(self) -> Box:
+        """The least x and y, then the greatest."""
         left, bottom = map(float, self.origin)
         return left, bottom, left + self.size[0], bottom + self.size[1]
 
     @cached_property
     def centres(self) -> FloatArray:
+        """The x and y of each cell's centre."""
         row, column = np.divmod(np.arange(self.cells), self.columns)
         return (np.column_stack([column, row]) + 0.5) * self.cell_size + self.origin
 

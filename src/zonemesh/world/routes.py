@@ -18,6 +18,8 @@ _CLEARANCE = 0.3
 
 
 class Routes:
+    """Finds walkable routes in one world. On open ground a route is a straight line."""
+
     def __init__(self, world: World) -> None:
         self._ground = None if world.ground is None else ground_of(world)
 
@@ -33,15 +35,15 @@ class Routes:
         goals = ground.nearest(goals, ground.island_at(starts))
         found = []
         for start, goal in zip(ground.in_tiles(starts), ground.in_tiles(goals), strict=True):
-            points = _through_doors(
+            points = _route_through_doors(
                 ground.room_of_tile, ground.rooms, ground.neighbours, start, goal
             )
-            found.append(ground.in_units(_straightened(ground.tiles, points)))
+            found.append(ground.in_units(_straighten(ground.tiles, points)))
         return found
 
 
 @kernel(inline="always")
-def _centred(rooms: Int32Array, room: np.integer, x: float, y: float) -> tuple[float, float]:
+def _point_inside(rooms: Int32Array, room: np.integer, x: float, y: float) -> tuple[float, float]:
     """The nearest point to (x, y) that is half a tile or more inside a room."""
     return (
         min(max(x, rooms[room, 0] + 0.5), rooms[room, 2] - 0.5),
@@ -50,7 +52,7 @@ def _centred(rooms: Int32Array, room: np.integer, x: float, y: float) -> tuple[f
 
 
 @kernel
-def _through_doors(
+def _route_through_doors(
     room_of_tile: Int32Array,
     rooms: Int32Array,
     neighbours: Int32Array,
@@ -70,11 +72,11 @@ def _through_doors(
             continue
         done[room] = True
         x, y = entry[room, 0], entry[room, 1]
-        inner_x, inner_y = _centred(rooms, room, x, y)
+        inner_x, inner_y = _point_inside(rooms, room, x, y)
         for near in neighbours[room]:
             if near < 0:
                 break
-            door_x, door_y = _centred(rooms, near, inner_x, inner_y)
+            door_x, door_y = _point_inside(rooms, near, inner_x, inner_y)
             length = walked[room] + np.sqrt((door_x - x) ** 2 + (door_y - y) ** 2)
             if length < walked[near] and not done[near]:
                 walked[near], came_from[near] = length, room
@@ -86,13 +88,13 @@ def _through_doors(
         x, y = entry[last, 0], entry[last, 1]
         last = came_from[last]
         backwards.append((x, y))
-        backwards.append(_centred(rooms, last, x, y))
+        backwards.append(_point_inside(rooms, last, x, y))
     backwards.append((start[0], start[1]))
     return np.array(backwards[::-1])
 
 
 @kernel
-def _straightened(tiles: Mask, points: FloatArray) -> FloatArray:
+def _straighten(tiles: Mask, points: FloatArray) -> FloatArray:
     """The points after the first, without those that a clear line can skip."""
     kept, here = np.zeros(len(points), np.bool_), 0
     while here < len(points) - 1:

@@ -22,41 +22,41 @@ def problem(seed):
         tracker.observe(time, meter.load(time, np.arange(len(xy)), moved))
     snapshot = tracker.snapshot([1, 2, 2, 4], random_owners(random, world, 4))
     seed_search(seed)
-    prices = cost_model_of(
+    model = cost_model_of(
         forecast_of(snapshot), snapshot.capacities, snapshot.owners, CostParameters()
     )
-    return prices, mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
+    return model, mended(snapshot), np.ones(4, bool), np.zeros((4, 3))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_tally_is_the_plain_sum(seed):
-    prices, owners, everyone, loads = problem(seed)
-    ends = np.repeat(np.arange(len(owners)), np.diff(prices.starts))
-    cut = (owners[ends] != owners[prices.others]) & (owners[ends] >= 0)
-    expected = prices.cuts[cut, 0].sum() / 2 + prices.moves[owners != prices.homes].sum()
+    model, owners, everyone, loads = problem(seed)
+    ends = np.repeat(np.arange(len(owners)), np.diff(model.starts))
+    cut = (owners[ends] != owners[model.others]) & (owners[ends] >= 0)
+    expected = model.cuts[cut, 0].sum() / 2 + model.moves[owners != model.homes].sum()
 
-    assert tally(prices, owners, cells_of(owners, everyone), everyone, loads) == pytest.approx(
+    assert tally(model, owners, cells_of(owners, everyone), everyone, loads) == pytest.approx(
         expected
     )
     for server in range(4):
-        crossing = prices.cuts[cut & (owners[ends] == server), 1].sum()
-        own = prices.weights[owners == server].sum(axis=0)
+        crossing = model.cuts[cut & (owners[ends] == server), 1].sum()
+        own = model.weights[owners == server].sum(axis=0)
         assert loads[server] == pytest.approx(own + np.array([0, 0, crossing]))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_annealing_keeps_the_loads_up_to_date(seed):
-    prices, owners, everyone, loads = problem(seed)
+    model, owners, everyone, loads = problem(seed)
     cells, afresh = cells_of(owners, everyone), np.zeros_like(loads)
-    tally(prices, owners, cells, everyone, loads)
-    anneal(prices, owners, loads, best_levels(prices, loads), cells, everyone, 3.0, 20)
-    tally(prices, owners, cells, everyone, afresh)
+    tally(model, owners, cells, everyone, loads)
+    anneal(model, owners, loads, best_levels(model, loads), cells, everyone, 3.0, 20)
+    tally(model, owners, cells, everyone, afresh)
     assert loads == pytest.approx(afresh, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_searching_never_raises_the_cost(seed):
-    prices, owners, *_ = problem(seed)
-    before = cost_of(prices, owners)
-    improve(prices, owners, 5000)
-    assert cost_of(prices, owners) <= before + 1e-6
+    model, owners, *_ = problem(seed)
+    before = cost_of(model, owners)
+    improve(model, owners, 5000)
+    assert cost_of(model, owners) <= before + 1e-6

@@ -12,6 +12,7 @@ from zonemesh.balancer.strategies.registry import StrategyLoader
 CALLS = itertools.count()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", StrategyLoader().names())
 def test_every_strategy_conforms(name):
     check_strategy(StrategyLoader().create(name))

@@ -16,6 +16,8 @@ from zonemesh.balancer.strategies.planning import outcome, proposal
 from zonemesh.balancer.strategies.registry import strategy_from
 from zonemesh.world.grid import DEFAULT_SETUP
 
+pytestmark = pytest.mark.slow
+
 both = pytest.mark.parametrize("strategy", [Anneal(), Ppo()], ids=["anneal", "ppo"])
 
 

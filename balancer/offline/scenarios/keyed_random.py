@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from zonemesh.arrays import FloatArray, Int32Array
 
 
-class Dice:
+class KeyedRandom:
+    """A table of random numbers for one seed and purpose."""
+
     def __init__(self, seed: int, purpose: str) -> None:
         entropy = [seed, zlib.crc32(purpose.encode())]
         self._keys = np.random.SeedSequence(entropy).generate_state(2, np.uint64)
