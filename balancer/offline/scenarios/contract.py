@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -27,6 +28,9 @@ class Stage:
 
 class Scenario(ABC):
     """Movement made from a seed. The same stage always gives the same movement."""
+
+    seconds: ClassVar[float | None] = None
+    """How long it lasts by default, if that does not follow from the size."""
 
     @abstractmethod
     def frames(self, stage: Stage, times: Iterable[float]) -> Iterator[Frame]:

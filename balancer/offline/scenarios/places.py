@@ -46,19 +46,20 @@ class Places:
     def around(
         self,
         centres: FloatArray,
-        cells: float,
+        cells: float | FloatArray,
         ids: Int32Array,
         turns: Int32Array | int,
         islands: Int32Array,
     ) -> FloatArray:
         """Places scattered normally about the centres, with a deviation of so many cells."""
+        deviations = np.broadcast_to(cells, ids.shape)[:, None]
         world, turns = self._world, np.broadcast_to(turns, ids.shape)
-        xy = centres + self._random.normal(ids, turns) * cells * world.cell_size
+        xy = centres + self._random.normal(ids, turns) * deviations * world.cell_size
         if self._ground is None:
             return np.clip(xy, world.origin, np.add(world.origin, world.size))
         for draw in range(1, _DRAWS):
             if not (lost := self._ground.island_at(xy) != islands).any():
                 return xy
             scatter = self._random.normal(ids[lost], turns[lost] + (draw << 24))
-            xy[lost] = centres[lost] + scatter * cells * world.cell_size
+            xy[lost] = centres[lost] + scatter * deviations[lost] * world.cell_size
         return self._ground.nearest(xy, islands)

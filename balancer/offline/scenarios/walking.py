@@ -26,8 +26,13 @@ def walk(
     waypoints: Waypoints,
     times: Iterable[float],
     speed: float = SPEED,
+    visit: int = 0,
 ) -> Iterator[Frame]:
-    """Frames of avatars that set off at time 0. Each leg is timed exactly, whatever the frames."""
+    """Frames of avatars that set off at time 0. Each leg is timed exactly, whatever the frames.
+
+    With `visit`, an avatar leaves at its first waypoint and at every `visit`-th after it, and one
+    with a new id goes on from there.
+    """
     ids, open_ground = np.arange(len(starts), dtype=np.int32), world.ground is None
     legs = (
         _StraightLegs(waypoints, len(ids))
@@ -36,17 +41,21 @@ def walk(
     )
     ends = starts.copy() if open_ground else ground_of(world).nearest(starts).copy()
     velocities, arrivals = np.zeros_like(ends), np.zeros(len(ids))
+    begun, at_waypoint = np.zeros(len(ids), np.int32), np.ones(len(ids), bool)
     for time in times:
         due = ids[arrivals <= time]
         while len(due):
             ahead, is_waypoint = legs.next_corners(due, ends, arrivals)
+            begun[due] += at_waypoint[due]
+            at_waypoint[due] = is_waypoint
             way = ahead - ends[due]
             least = np.where(is_waypoint, _SHORTEST_WALK, 1e-6)
             seconds = np.maximum(np.hypot(*way.T) / speed, least)
             ends[due], velocities[due] = ahead, way / seconds[:, None]
             arrivals[due] += seconds
             due = due[arrivals[due] <= time]
-        yield Frame(time, ids, ends - velocities * (arrivals - time)[:, None])
+        visitors = ids + len(ids) * ((begun + visit - 2) // visit) if visit else ids
+        yield Frame(time, visitors, ends - velocities * (arrivals - time)[:, None])
 
 
 class _StraightLegs:

@@ -8,6 +8,7 @@ from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, load_scenar
 from zonemesh.world.grid import World
 
 WALKING = [*BENCHMARKS, "commute", "circle", "parties", "waves", "portals", "standing"]
+WALKING += ["corridors", "concourse", "camps", "huddle", "evening", "rush"]
 ROWS = ["..@...@...", "..@.@.@...", "....@.@...", "@@@.@.@.@.", "....@.@..."]
 TWO_ISLANDS = World(6, 6, origin=(-40, 7), ground=np.array([list(row) for row in ROWS]) == ".")
 
@@ -81,3 +82,45 @@ def test_a_seeds_movement_is_the_same_in_every_release():
     # Published tables and trained policies name their crowds by seed alone.
     total = positions("armies", [300], avatars=750, seed=0)[0].sum()
     assert total == pytest.approx(559702.18, abs=0.01)
+
+
+def frames(name, times, avatars=300):
+    return list(load_scenario(name).frames(Stage(World(), 8, avatars, 1), list(times)))
+
+
+@pytest.mark.parametrize("name", ["corridors", "concourse"])
+def test_visitors_stay_about_a_minute_and_never_return(name):
+    ids = np.array([frame.ids for frame in frames(name, range(400))])
+    assert (np.diff(ids, axis=0) >= 0).all()
+    assert len(np.unique(ids[-1])) == 300
+    stays = np.bincount(ids[~np.isin(ids, ids[[0, -1]])])
+    assert 50 < stays[stays > 0].mean() < 70
+
+
+def test_corridors_carry_people_both_ways_along_an_axis():
+    before, after = frames("corridors", [30, 31])
+    strides = (after.xy - before.xy)[::2]
+    along = strides[:, np.abs(strides).mean(axis=0).argmax()]
+    assert (along > 11).mean() > 0.4
+    assert (along < -11).mean() > 0.4
+
+
+def test_nine_in_ten_stay_in_their_camps():
+    first, last = positions("camps", [0, 60])
+    assert (np.hypot(*(last - first).T) < 5).mean() == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_huddle_keeps_moving_inside_one_cell():
+    xy = np.array(positions("huddle", range(30)))
+    assert len(set(World().cell_of(xy.reshape(-1, 2)))) == 1
+    assert np.diff(xy, axis=0).all()
+
+
+def test_an_evening_swells_sevenfold_and_is_busy_for_two_fifths_of_its_time():
+    counts = np.array([len(frame.ids) for frame in frames("evening", range(0, 7201, 72), 70)])
+    assert (counts[0], counts.max(), counts[-1]) == (10, 70, 10)
+    assert (counts > 35).mean() == pytest.approx(0.4, abs=0.02)
+
+
+def test_a_rush_triples_the_crowd_in_two_minutes():
+    assert [len(frame.ids) for frame in frames("rush", [300, 420, 1200])] == [100, 300, 100]
