@@ -31,8 +31,8 @@ class Addresses(NamedTuple):
 
 
 class Election:
-    def __init__(self, office: BalancerContext, store: ClusterStore, own: Addresses) -> None:
-        self.office, self.own = office, own
+    def __init__(self, context: BalancerContext, store: ClusterStore, own: Addresses) -> None:
+        self.context, self.own = context, own
         self.term: LeaderLoop | None = None
         """The present term, or the last one until another balancer leads."""
         self.other: Addresses | None = None
@@ -77,10 +77,10 @@ class Election:
             await asyncio.sleep(_POLL)
 
     async def _stand(self) -> None:
-        office = self.office
+        context = self.context
         if not self._has_read:
             if stored := await self._store.read():
-                check_world(stored, office.world)
+                check_world(stored, context.world)
             self._has_read = True
         lease = json.dumps([*self.own, secrets.token_hex(8)])
         holder = await self._store.claim(lease, time.monotonic() - self._other_seen > _HEAD_START)
@@ -94,21 +94,21 @@ class Election:
                 self._set(None, other)
 
     async def _lead(self) -> None:
-        office, remembered = self.office, self.term.ledger if self.term else None
-        ledger = await open_cluster_state(
-            self._store, office.world, office.repertoire.opening, remembered
+        context, remembered = self.context, self.term.state if self.term else None
+        state = await open_cluster_state(
+            self._store, context.world, context.strategies.opening, remembered
         )
-        if remembered and remembered.plan.generation != ledger.plan.generation:
+        if remembered and remembered.plan.generation != state.plan.generation:
             log.warning("Redis came back empty; the cell servers will write their avatars back")
-            office.metrics.redis_resets.inc()
-        term = LeaderLoop(office, ledger)
+            context.metrics.redis_resets.inc()
+        term = LeaderLoop(context, state)
         self._set(term, None)
-        log.info("leading from epoch %d with %s", ledger.plan.epoch, ledger.choice.name)
-        office.metrics.leader.set(1)
+        log.info("leading from epoch %d with %s", state.plan.epoch, state.choice.name)
+        context.metrics.leader.set(1)
         try:
             await term.run()
         finally:
-            office.metrics.leader.set(0)
+            context.metrics.leader.set(0)
 
     def _set(self, term: LeaderLoop | None, other: Addresses | None) -> None:
         self.term, self.other = term, other
@@ -121,7 +121,7 @@ class Election:
         if error and self.other:
             self._other_seen = time.monotonic()
         self._redis_up = error is None
-        self.office.metrics.redis_up.set(self._redis_up)
+        self.context.metrics.redis_up.set(self._redis_up)
 
     async def _be_present(self) -> None:
         while True:

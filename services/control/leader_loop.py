@@ -1,4 +1,4 @@
-"""One spell as leader: the leader's decisions, given a clock, Redis and an audience.
+"""One spell as leader: the leader's decisions, given a clock, Redis and an streams.
 
 A write that fails leaves it in doubt what Redis holds. The term then simply ends, and the next
 one, under a new lease, reads what is there.
@@ -22,7 +22,7 @@ from zonemesh.balancer.model.snapshot import Snapshot, Tracker
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.planning import proposal
 from zonemesh.errors import InputError
-from zonemesh.services.control.api.models import Record, Sample, StrategyChoice
+from zonemesh.services.control.api.models import HistoryEntry, Sample, StrategyChoice
 from zonemesh.services.control.membership.fleet import ConflictError
 from zonemesh.services.control.membership.streams import MemberStreams
 from zonemesh.services.control.overview import Overview
@@ -73,7 +73,7 @@ class BalancerContext:
 
     world: World
     tuning: Tuning
-    repertoire: StrategyRegistry
+    strategies: StrategyRegistry
     metrics: BalancerMetrics = field(default_factory=BalancerMetrics)
     moments: deque[Sample] = field(default_factory=lambda: deque(maxlen=_MOMENTS))
 
@@ -91,17 +91,17 @@ class BalancerContext:
 
 
 class LeaderLoop:
-    def __init__(self, office: BalancerContext, ledger: ClusterState) -> None:
-        self.office, self.ledger = office, ledger
+    def __init__(self, context: BalancerContext, state: ClusterState) -> None:
+        self.context, self.state = context, state
         self.leader = Leader(
-            ledger.plan,
-            office.view(),
+            state.plan,
+            context.view(),
             time.monotonic(),
-            reclaiming=ledger.reclaiming,
-            timeout=office.tuning.death_timeout,
-            chance=random.SystemRandom(),
+            reclaiming=state.reclaiming,
+            timeout=context.tuning.death_timeout,
+            rng=random.SystemRandom(),
         )
-        self.audience = MemberStreams(ledger.plan.message())
+        self.streams = MemberStreams(state.plan.message())
         self.overview = Overview(self.leader)
         self.over = False
         self.trouble: str | None = None
@@ -121,7 +121,7 @@ class LeaderLoop:
             raise self._failure or error from None
         finally:
             self.over = True
-            self.audience.dismiss()
+            self.streams.dismiss()
 
     def review_soon(self) -> None:
         self._review_due.set()
@@ -140,9 +140,9 @@ class LeaderLoop:
         self.leader.review(began)
         seconds = time.monotonic() - began
         fleet = self.leader.fleet
-        letters, fleet.letters = fleet.letters, []
+        outbox, fleet.outbox = fleet.outbox, []
         if fleet.deaths:
-            self.office.metrics.deaths.inc(fleet.deaths)
+            self.context.metrics.deaths.inc(fleet.deaths)
             fleet.deaths = 0
         async with self._saving:
             while self.leader.unsaved and not (self._failure or self.over):
@@ -154,34 +154,36 @@ class LeaderLoop:
                 await self.write(self._save(change))
         if self._failure or self.over:
             raise UnavailableError("the leader has lost Redis or its lease; try again")
-        for seat, notice in letters:
-            self.audience.send(seat, notice)
+        for member, notice in outbox:
+            self.streams.send(member, notice)
 
     async def swap(self, choice: StrategyChoice, strategy: Strategy, reason: str) -> None:
-        await self.write(self.ledger.choose(choice))
+        await self.write(self.state.choose(choice))
         self._strategy, self.trouble = strategy, None
         self.leader.want_plan(reason)
         log.info(reason)
 
-    async def apply(self, asked: PlanningJob, owners: Owners, name: str, seconds: float) -> Record:
+    async def apply(
+        self, asked: PlanningJob, owners: Owners, name: str, seconds: float
+    ) -> HistoryEntry:
         """Put a strategy's proposal in force, as an operator or an event asked."""
         record = self.leader.answer(asked, owners, name, seconds, time.monotonic())
         if record.result == "unchanged":
             self.leader.note(record)
-        self.office.metrics.plans[record.result].inc()
+        self.context.metrics.plans[record.result].inc()
         await self.settle()
         return record
 
     async def _save(self, change: Change) -> None:
         if change.plan:
             message = change.plan.message()
-            await self.ledger.commit(change.plan, message)
-            self.audience.publish(message)
+            await self.state.commit(change.plan, message)
+            self.streams.publish(message)
         if record := change.record:
             record.time = time.time()
-            await self.ledger.record(record)
+            await self.state.record(record)
             moved = record.after.cells_moved if record.after else 0
-            self.office.metrics.cells_moved.inc(moved)
+            self.context.metrics.cells_moved.inc(moved)
             result = record.error or f"{moved} cells moved"
             log.info("epoch %d, %s: %s; %s", record.epoch, record.strategy, record.reason, result)
 
@@ -189,14 +191,14 @@ class LeaderLoop:
         while True:
             await asyncio.sleep(_RENEWAL)
             async with asyncio.timeout(2 * _RENEWAL):
-                await self.ledger.store.renew()
-            self.audience.reassure()
+                await self.state.store.renew()
+            self.streams.reassure()
 
     async def _review(self) -> None:
         while True:
             await self.settle()
             if self.leader.reclaiming and self.leader.has_reclaimed(time.monotonic()):
-                await self.ledger.store.reclaimed()
+                await self.state.store.reclaimed()
                 self.leader.reclaiming = False
             await _wait_for(self._review_due, _REVIEW)
             if self.leader.fleet.changes:
@@ -208,9 +210,9 @@ class LeaderLoop:
             await asyncio.sleep((_REPORTS_ARE_IN - time.time() - 0.1) % 1 + 0.1)
             shares = self.leader.shares(time.monotonic())
             if shares is not None and self.leader.plan.servers:
-                seen = await asyncio.to_thread(self.office.observe, shares)
+                seen = await asyncio.to_thread(self.context.observe, shares)
                 self.leader.see(seen, time.monotonic())
-                self.office.moments.append(self.overview.moment(self.ledger.choice.name))
+                self.context.moments.append(self.overview.moment(self.state.choice.name))
                 self._plan_due.set()
 
     async def _plan(self) -> None:
@@ -222,9 +224,9 @@ class LeaderLoop:
                 await self._consult(self._strategy, *due)
 
     async def _load_strategy(self) -> None:
-        choice, create = self.ledger.choice, self.office.repertoire.create
+        choice, create = self.state.choice, self.context.strategies.create
         try:
-            _, strategy = await asyncio.to_thread(create, choice, self.ledger.policies)
+            _, strategy = await asyncio.to_thread(create, choice, self.state.policies)
             self._strategy = self._strategy or strategy
         except InputError as error:
             if not self._strategy:
@@ -232,9 +234,9 @@ class LeaderLoop:
                 log.error(self.trouble)
 
     async def _consult(self, strategy: Strategy, asked: PlanningJob, routine: bool) -> None:
-        name, metrics = self.ledger.choice.name, self.office.metrics
+        name, metrics = self.state.choice.name, self.context.metrics
         try:
-            owners, seconds = await propose(self.office.worker, strategy, asked.snapshot)
+            owners, seconds = await propose(self.context.worker, strategy, asked.snapshot)
         except JobError as error:
             metrics.plans["failed"].inc()
             if strategy is self._strategy:
@@ -257,10 +259,10 @@ class LeaderLoop:
         while True:
             await _wait_for(self._sweep_due, _SWEEP)
             async with self._saving:
-                plan = self.ledger.plan
+                plan = self.state.plan
             if plan.servers and not self.leader.reclaiming:
-                rescued = await sweep(self.ledger.store.redis, plan)
-                self.office.metrics.rescued.inc(rescued)
+                rescued = await sweep(self.state.store.redis, plan)
+                self.context.metrics.rescued.inc(rescued)
 
 
 async def propose(worker: Worker, strategy: Strategy, snapshot: Snapshot) -> tuple[Owners, float]:

@@ -91,13 +91,13 @@ class Overview:
         return models.Sample(time=time.time(), strategy=strategy, **self._standing().figures)
 
     def gateways(self) -> list[MemberState]:
-        return [seat for seat in self._leader.fleet.gateways if self._is_live(seat)]
+        return [member for member in self._leader.fleet.gateways if self._is_live(member)]
 
     def status(self, strategy: str, leader: str, troubles: list[str]) -> models.Status:
-        standing, seats = self._standing(), self._leader.fleet.in_order()
-        live = [seat for seat in seats if self._is_live(seat)]
-        notices = [*troubles, *self._notices(standing, seats)]
-        all_there = len(live) == len(seats) == len(standing.shape.plan.servers) > 0
+        standing, members = self._standing(), self._leader.fleet.in_order()
+        live = [member for member in members if self._is_live(member)]
+        notices = [*troubles, *self._notices(standing, members)]
+        all_there = len(live) == len(members) == len(standing.shape.plan.servers) > 0
         return models.Status(
             ready=all_there and self._leader.has_counted and not self._leader.reclaiming,
             servers=len(live),
@@ -111,25 +111,25 @@ class Overview:
 
     def servers(self) -> list[models.Server]:
         standing = self._standing()
-        shape, seats = standing.shape, self._leader.fleet.servers
+        shape, members = standing.shape, self._leader.fleet.servers
         columns = standing.loads, shape.cells_by_server, shape.fragments_by_server
         rows = zip(shape.plan.servers, *(column.tolist() for column in columns), strict=True)
         return [
             models.Server(
-                id=seat.id,
-                state=self._state(seat),
-                address=seat.address,
-                capacity=seat.capacity,
-                effective_capacity=seat.effective_capacity,
+                id=member.id,
+                state=self._state(member),
+                address=member.address,
+                capacity=member.capacity,
+                effective_capacity=member.effective_capacity,
                 load=load,
-                utilisation=load / seat.capacity,
-                busy=seat.share.busy if seat.share else 0.0,
-                avatars=seat.avatars,
+                utilisation=load / member.capacity,
+                busy=member.share.busy if member.share else 0.0,
+                avatars=member.avatars,
                 cells=cells,
                 fragments=fragments,
             )
             for server, load, cells, fragments in rows
-            if (seat := seats.get(server.id))
+            if (member := members.get(server.id))
         ]
 
     def export(self, metrics: BalancerMetrics) -> None:
@@ -148,19 +148,19 @@ class Overview:
             self._last = _Standing(shape if shape.plan is plan else _Shape(plan, seen), seen)
         return self._last
 
-    def _is_live(self, seat: MemberState) -> bool:
-        return seat.attending and self._leader.fleet.liveness.is_heard(seat, time.monotonic())
+    def _is_live(self, member: MemberState) -> bool:
+        return member.attending and self._leader.fleet.liveness.is_heard(member, time.monotonic())
 
-    def _state(self, seat: MemberState) -> Any:
-        if seat.state == pb.SERVER_STATE_DRAINING:
-            return "drained" if seat.is_drained else "draining"
-        return "active" if seat.active and self._is_live(seat) else "unreachable"
+    def _state(self, member: MemberState) -> Any:
+        if member.state == pb.SERVER_STATE_DRAINING:
+            return "drained" if member.is_drained else "draining"
+        return "active" if member.active and self._is_live(member) else "unreachable"
 
-    def _notices(self, standing: _Standing, seats: list[MemberState]) -> list[str]:
+    def _notices(self, standing: _Standing, members: list[MemberState]) -> list[str]:
         notices = []
-        if not seats:
+        if not members:
             notices.append("No cell server has registered yet.")
-        elif absent := [seat.id for seat in seats if not self._is_live(seat)]:
+        elif absent := [member.id for member in members if not self._is_live(member)]:
             notices.append(f"Waiting to hear from {', '.join(absent)}.")
         elif self._leader.reclaiming:
             notices.append("Redis's data is new, so joins wait until every server has reported.")
@@ -175,9 +175,9 @@ class Overview:
                 + ". No plan can split a cell: smaller cells would help."
             )
         notices += [
-            f"{seat.id} overran its ticks, so plans count on {seat.effective_capacity:.0f} "
-            f"of its capacity of {seat.capacity:g}."
-            for seat in seats
-            if seat.effective_capacity < seat.capacity
+            f"{member.id} overran its ticks, so plans count on {member.effective_capacity:.0f} "
+            f"of its capacity of {member.capacity:g}."
+            for member in members
+            if member.effective_capacity < member.capacity
         ]
         return notices

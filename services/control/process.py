@@ -38,20 +38,23 @@ class _WebServer(uvicorn.Server):
 
 async def run_balancer(
     settings: Settings,
-    office: BalancerContext,
+    context: BalancerContext,
     token: str,
     port: int,
     grpc_port: int,
     allowed_hosts: Collection[str],
 ) -> None:
     """Serve until SIGINT or SIGTERM."""
-    store, servicer = ClusterStore(connect(settings.redis, settings.secret)), Servicer(office.world)
+    store, servicer = (
+        ClusterStore(connect(settings.redis, settings.secret)),
+        Servicer(context.world),
+    )
     web_socket = listening_socket(settings.host, port)
     grpc_server, grpc_port = await rpc.serve(settings, grpc_port, SERVICE, servicer.add_to)
     own = Addresses(settings.advertised(grpc_port), _url(settings, web_socket))
-    election = servicer.election = Election(office, store, own)
-    desk = ApiContext(election, token, Worker(office.tuning.plan_limit))
-    app = create_app(desk, settings.tls, [*allowed_hosts, settings.advertised_host])
+    election = servicer.election = Election(context, store, own)
+    api = ApiContext(election, token, Worker(context.tuning.plan_limit))
+    app = create_app(api, settings.tls, [*allowed_hosts, settings.advertised_host])
     web_server = _web_server(app, settings)
     serving = asyncio.create_task(web_server.serve([web_socket]))
     log.info("the REST API is at %s, and gRPC at %s", own.rest, own.grpc)
@@ -63,13 +66,13 @@ async def run_balancer(
         await run_until_one_ends(partial(_stand, election), stopping.wait)
     finally:
         web_server.should_exit = True
-        await asyncio.gather(election.resign(), office.worker.close(), desk.worker.close())
+        await asyncio.gather(election.resign(), context.worker.close(), api.worker.close())
         await asyncio.gather(grpc_server.stop(0.2), serving, store.redis.aclose())
 
 
 async def _stand(election: Election) -> None:
     # A death must be met at once, so nothing may be left to compile by the time one leads.
-    await asyncio.to_thread(warm_up, election.office.world)
+    await asyncio.to_thread(warm_up, election.context.world)
     # Else each full collection walks every library's objects, and requests wait for it.
     gc.freeze()
     # Requests then wait less for the thread that adds reports up.

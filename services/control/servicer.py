@@ -42,9 +42,9 @@ class Servicer:
 
     async def _pulse(self, request: pb.PulseRequest, context: Any) -> pb.PulseReply:
         if self.election and self.election.term:
-            for seat in self.election.term.leader.fleet.servers.values():
-                if seat.incarnation == request.incarnation:
-                    seat.heard = time.monotonic()
+            for member in self.election.term.leader.fleet.servers.values():
+                if member.incarnation == request.incarnation:
+                    member.heard = time.monotonic()
         return pb.PulseReply()
 
     async def _attend(self, reports: Any, context: Any) -> None:
@@ -65,7 +65,7 @@ class Servicer:
             return await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     async def _serve(self, term: LeaderLoop, wish: pb.Registration, context: Any) -> None:
-        line = term.audience.join(term.leader.admit(wish, time.monotonic()), self._world)
+        line = term.streams.join(term.leader.admit(wish, time.monotonic()), self._world)
         term.review_soon()
         listening = asyncio.create_task(self._listen(term, line, context))
         try:
@@ -75,8 +75,8 @@ class Servicer:
             pass  # The member has gone.
         finally:
             listening.cancel()
-            if term.audience.leave(line):
-                term.leader.fleet.hang_up(line.seat)
+            if term.streams.leave(line):
+                term.leader.fleet.hang_up(line.member)
                 term.review_soon()
         if listening.done():
             listening.result()
@@ -87,12 +87,12 @@ class Servicer:
                 if report.HasField("positions"):
                     line.take_positions(report.positions)
                 elif report.HasField("status"):
-                    complained = line.seat.unreachable
+                    complained = line.member.unreachable
                     # All servers report at one moment. One at a time, requests get in between.
                     async with self._turn:
-                        line.seat.hear(report.status, self._cells, time.monotonic())
+                        line.member.hear(report.status, self._cells, time.monotonic())
                         await asyncio.sleep(0)
-                    if line.seat.unreachable != complained:
+                    if line.member.unreachable != complained:
                         term.review_soon()
         finally:
             line.close()

@@ -20,7 +20,7 @@ from zonemesh.services.control.api import one_off
 from zonemesh.services.control.api import operations as steering
 from zonemesh.services.control.api import status as reading
 from zonemesh.services.control.api import strategies as choosing
-from zonemesh.services.control.api.context import ApiContext, AtDesk, problem, problems
+from zonemesh.services.control.api.context import Api, ApiContext, problem, problems
 from zonemesh.services.control.api.forwarding import Forwarding
 from zonemesh.services.control.api.guard import Guard
 from zonemesh.services.control.leader_loop import UnavailableError
@@ -45,27 +45,27 @@ async def healthz() -> str:
 
 
 @probes.get("/readyz", responses=problems(503))
-async def readyz(desk: AtDesk) -> str:
+async def readyz(api: Api) -> str:
     """Whether this balancer can answer the API, itself or through the leader."""
-    if not (desk.election.term or desk.election.other):
-        desk.last_term()
+    if not (api.election.term or api.election.other):
+        api.last_term()
     return "ok\n"
 
 
 @probes.get("/metrics")
-async def metrics(desk: AtDesk) -> Response:
+async def metrics(api: Api) -> Response:
     """For Prometheus."""
-    election, metrics = desk.election, desk.election.office.metrics
+    election, metrics = api.election, api.election.context.metrics
     known = election.is_leading and election.leading().leader.has_counted
     metrics.show_world(known)
     if known:
         term = election.leading()
         term.overview.export(metrics)
-        metrics.set_strategy(term.ledger.choice.name)
+        metrics.set_strategy(term.state.choice.name)
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def create_app(desk: ApiContext, tls: Tls | None, allowed_hosts: Collection[str]) -> ASGIApp:
+def create_app(api: ApiContext, tls: Tls | None, allowed_hosts: Collection[str]) -> ASGIApp:
     app: FastAPI = FastAPIOffline(
         title="Zonemesh",
         version=version("zonemesh"),
@@ -75,7 +75,7 @@ def create_app(desk: ApiContext, tls: Tls | None, allowed_hosts: Collection[str]
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=_operation_id,
     )
-    app.state.desk = desk
+    app.state.api = api
     for module in (reading, choosing, steering, one_off):
         app.include_router(module.router, prefix="/v1")
     app.include_router(probes)
@@ -83,7 +83,7 @@ def create_app(desk: ApiContext, tls: Tls | None, allowed_hosts: Collection[str]
     app.router.default = StaticFiles(directory=_LIVE_MAP, html=True)
     for kind in (*_CODES, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _as_problem)
-    return Guard(Forwarding(app, desk.election, tls), desk.token, allowed_hosts)
+    return Guard(Forwarding(app, api.election, tls), api.token, allowed_hosts)
 
 
 def _operation_id(route: APIRoute) -> str:

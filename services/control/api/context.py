@@ -45,17 +45,17 @@ class ApiContext:
 
 
 async def _desk(request: Request) -> ApiContext:
-    return request.app.state.desk
+    return request.app.state.api
 
 
-AtDesk = Annotated[ApiContext, Depends(_desk)]
+Api = Annotated[ApiContext, Depends(_desk)]
 _SCHEME = HTTPBearer(
     auto_error=False, description="ZONEMESH_TOKEN, or the file `token` in the data folder."
 )
 
 
 async def _require_token(request: Request, _: Annotated[object, Depends(_SCHEME)]) -> None:
-    if not authorises(request.headers.get("authorization", ""), request.app.state.desk.token):
+    if not authorises(request.headers.get("authorization", ""), request.app.state.api.token):
         raise HTTPException(401, NO_TOKEN)
 
 

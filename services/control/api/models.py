@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from zonemesh.services.control.state import records
+
 Peak = Annotated[
     float, Field(description="The busiest server's utilisation ÷ the fleet's.", examples=[1.08])
 ]
@@ -29,7 +31,7 @@ SettingValues = Annotated[dict[str, Any], Field(examples=[{"tolerance": 1.15}])]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, from_attributes=True)
 
 
 class Problem(Model):
@@ -101,7 +103,7 @@ class Figures(Model):
     avatars_moved: int = Field(examples=[19])
 
 
-class Record(Model):
+class HistoryEntry(Model):
     """One entry of the history."""
 
     time: Time
@@ -136,6 +138,9 @@ class StrategyChoice(Model):
     name: str = Field(max_length=200)
     settings: dict[str, bool | int | float | str] = Field({}, max_length=100)
     """Those left out take their defaults. `policy` names an uploaded policy."""
+
+    def to_stored(self) -> records.StrategyChoice:
+        return records.StrategyChoice(name=self.name, settings=self.settings)
 
 
 class StrategyInfo(Model):

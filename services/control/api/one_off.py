@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from zonemesh.balancer.strategies import oneshot
 from zonemesh.balancer.strategies.registry import DEFAULT
 from zonemesh.services.control.api import models
-from zonemesh.services.control.api.context import WITH_TOKEN, AtDesk, problems
+from zonemesh.services.control.api.context import WITH_TOKEN, Api, problems
 from zonemesh.world.grid import World
 
 router = APIRouter(tags=["Planning alone"], dependencies=WITH_TOKEN)
@@ -56,19 +56,21 @@ class PlanRequest(models.Model):
 
 
 @router.post("/plans", responses=problems(400, 401, 413, 422))
-async def plan_once(desk: AtDesk, wish: PlanRequest) -> models.OneOffPlan:
+async def plan_once(api: Api, wish: PlanRequest) -> models.OneOffPlan:
     """A plan and its figures. It changes nothing, and needs neither Redis nor cell servers."""
-    office, term = desk.election.office, desk.election.term
-    policies = term.ledger.policies if term else {}
-    _, strategy = await asyncio.to_thread(office.repertoire.create, wish.strategy, policies)
-    world = World(**wish.world.model_dump()) if wish.world else office.world
+    context, term = api.election.context, api.election.term
+    policies = term.state.policies if term else {}
+    _, strategy = await asyncio.to_thread(
+        context.strategies.create, wish.strategy.to_stored(), policies
+    )
+    world = World(**wish.world.model_dump()) if wish.world else context.world
     crowd = {
         name: np.array(listed, np.float64)
         for name in ("positions", "weights", "owners")
         if (listed := getattr(wish, name)) is not None
     }
     job = partial(oneshot.plan, world, wish.capacities, **crowd, strategy=strategy, seed=wish.seed)
-    made, _ = await desk.worker.run(job)
+    made, _ = await api.worker.run(job)
     return models.OneOffPlan(
         owners=made.owners.tolist(),
         utilisations=made.utilisations.tolist(),

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 
 from zonemesh.arrays import NOBODY
 from zonemesh.services.control.api import models
-from zonemesh.services.control.api.context import WITH_TOKEN, ApiContext, AtDesk, Proposal, problems
+from zonemesh.services.control.api.context import WITH_TOKEN, Api, ApiContext, Proposal, problems
 from zonemesh.services.control.leader_loop import LeaderLoop, UnavailableError, propose
 from zonemesh.services.control.membership.fleet import ConflictError
 from zonemesh.services.control.membership.member_state import MemberState
@@ -45,18 +45,18 @@ class RebalanceRequest(DryRun):
 
 @router.post("/rebalance", responses=problems(400, 404, 409, 413, 422))
 async def rebalance(
-    desk: AtDesk,
+    api: Api,
     query: Annotated[DryRun, Query()],
     wish: Annotated[RebalanceRequest | None, Body()] = None,
 ) -> models.Rebalance:
     """Plan now, whatever the peak."""
-    wish, term = wish or RebalanceRequest.model_validate({}), desk.election.leading()
+    wish, term = wish or RebalanceRequest.model_validate({}), api.election.leading()
     if not term.leader.has_counted:
         raise UnavailableError("the leader is new, and has yet to count the avatars; try again")
     if wish.preview is None:
-        proposed = await _proposed(desk, term, wish)
-    elif wish.preview in desk.previews:
-        proposed = desk.previews[wish.preview]
+        proposed = await _proposed(api, term, wish)
+    elif wish.preview in api.previews:
+        proposed = api.previews[wish.preview]
     else:
         raise HTTPException(404, "there is no such preview, or no longer; make another dry run")
     asked, owners, name, seconds = proposed
@@ -65,9 +65,9 @@ async def rebalance(
         before, after = await asyncio.to_thread(figures, asked.snapshot, owners)
         result = {"result": "preview", "epoch": asked.epoch, "before": before, "after": after}
         result["preview"] = secrets.token_hex(8)
-        desk.previews[result["preview"]] = proposed
-        if len(desk.previews) > _KEPT_PREVIEWS:
-            desk.previews.popitem(last=False)
+        api.previews[result["preview"]] = proposed
+        if len(api.previews) > _KEPT_PREVIEWS:
+            api.previews.popitem(last=False)
     else:
         record = await term.apply(asked, owners, name, seconds)
         result = record.model_dump(include={"result", "epoch", "before", "after"})
@@ -76,32 +76,32 @@ async def rebalance(
 
 
 @router.post("/servers/{id}/drain", responses=problems(404, 409, 422))
-async def drain(desk: AtDesk, server: _ServerId) -> models.Server:
+async def drain(api: Api, server: _ServerId) -> models.Server:
     """Give a server's cells to others. Once its state is `drained`, it may stop."""
-    term = desk.election.leading()
+    term = api.election.leading()
     term.leader.fleet.drain(_seat(term, server), time.monotonic())
     return await _settled(term, server)
 
 
 @router.delete("/servers/{id}/drain", responses=problems(404, 409, 422))
-async def undo_drain(desk: AtDesk, server: _ServerId) -> models.Server:
+async def undo_drain(api: Api, server: _ServerId) -> models.Server:
     """Let a drained server take cells again."""
-    term = desk.election.leading()
+    term = api.election.leading()
     term.leader.fleet.undrain(_seat(term, server))
     return await _settled(term, server)
 
 
-async def _proposed(desk: ApiContext, term: LeaderLoop, wish: RebalanceRequest) -> Proposal:
-    create, ledger = term.office.repertoire.create, term.ledger
+async def _proposed(api: ApiContext, term: LeaderLoop, wish: RebalanceRequest) -> Proposal:
+    create, state = term.context.strategies.create, term.state
     choice, strategy = await asyncio.to_thread(
-        create, wish.strategy or ledger.choice, ledger.policies
+        create, wish.strategy.to_stored() if wish.strategy else state.choice, state.policies
     )
     asked = term.leader.question("requested afresh" if wish.afresh else "requested")
     shown = asked.snapshot
     if wish.afresh:
         shown = replace(shown, owners=np.full_like(shown.owners, NOBODY))
     # The cluster's own worker has its strategy loaded already.
-    worker = desk.worker if wish.strategy else term.office.worker
+    worker = api.worker if wish.strategy else term.context.worker
     owners, seconds = await propose(worker, strategy, shown)
     return Proposal(asked, owners, choice.name, seconds)
 

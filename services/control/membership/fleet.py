@@ -25,7 +25,7 @@ class ConflictError(Exception):
 
 class Fleet:
     def __init__(
-        self, servers: Iterable[pb.Server], now: float, timeout: float, chance: random.Random
+        self, servers: Iterable[pb.Server], now: float, timeout: float, rng: random.Random
     ) -> None:
         self.servers = {
             s.id: MemberState(s.id, s.address, s.capacity, s.incarnation, s.state) for s in servers
@@ -34,57 +34,59 @@ class Fleet:
         self.liveness = Liveness(now, timeout)
         self.changes: list[str] = []
         """What has happened since the plan last took account of the fleet."""
-        self.letters: list[tuple[MemberState, pb.Notice]] = []
+        self.outbox: list[tuple[MemberState, pb.Notice]] = []
         """To be sent once those changes are stored."""
         self.deaths = 0
-        self._chance = chance
+        self._chance = rng
 
     def in_order(self) -> list[MemberState]:
         """By id, with cell-2 before cell-10, so that a server's index is steady."""
-        return sorted(self.servers.values(), key=lambda seat: _natural(seat.id))
+        return sorted(self.servers.values(), key=lambda member: _natural(member.id))
 
     def admit(self, wish: pb.Registration, now: float, readmit: bool) -> MemberState:
         """`readmit` lets in incarnations that nobody remembers, as Redis came back empty."""
         _check(wish)
         if wish.role == pb.ROLE_GATEWAY:
-            seat = MemberState(wish.id, wish.address)
-            self.gateways.append(seat)
+            member = MemberState(wish.id, wish.address)
+            self.gateways.append(member)
         else:
-            seat = self._seat_for(wish, now, readmit)
+            member = self._seat_for(wish, now, readmit)
             self.liveness.registered(now, resumed=wish.incarnation != 0)
-        seat.attending, seat.heard, seat.metrics_address = True, now, wish.metrics_address
-        return seat
+        member.attending, member.heard, member.metrics_address = True, now, wish.metrics_address
+        return member
 
-    def hang_up(self, seat: MemberState) -> None:
-        seat.attending = False
-        if seat in self.gateways:
-            self.gateways.remove(seat)
+    def hang_up(self, member: MemberState) -> None:
+        member.attending = False
+        if member in self.gateways:
+            self.gateways.remove(member)
 
-    def drain(self, seat: MemberState, now: float) -> None:
-        if seat.state != pb.SERVER_STATE_DRAINING:
-            if not self._heirs([seat], now):
-                raise ConflictError(f"{seat.id} is the last server that takes cells")
-            self._set(seat, pb.SERVER_STATE_DRAINING, "is draining")
+    def drain(self, member: MemberState, now: float) -> None:
+        if member.state != pb.SERVER_STATE_DRAINING:
+            if not self._heirs([member], now):
+                raise ConflictError(f"{member.id} is the last server that takes cells")
+            self._set(member, pb.SERVER_STATE_DRAINING, "is draining")
 
-    def undrain(self, seat: MemberState) -> None:
-        if seat.leaving_since is not None:
-            raise ConflictError(f"{seat.id} was told to stop, and is about to")
-        if seat.state == pb.SERVER_STATE_DRAINING:
-            self._set(seat, pb.SERVER_STATE_ACTIVE, "takes cells again")
+    def undrain(self, member: MemberState) -> None:
+        if member.leaving_since is not None:
+            raise ConflictError(f"{member.id} was told to stop, and is about to")
+        if member.state == pb.SERVER_STATE_DRAINING:
+            self._set(member, pb.SERVER_STATE_ACTIVE, "takes cells again")
 
     def review(self, now: float) -> None:
         """Act on the passing of time. Afterwards, if there is a server, one is active."""
-        for seat, reason in self.liveness.verdicts(self.servers.values(), self.gateways, now):
-            self._dismiss(seat, reason)
+        for member, reason in self.liveness.verdicts(self.servers.values(), self.gateways, now):
+            self._dismiss(member, reason)
             self.deaths += reason != LEFT
-        for seat in self.servers.values():
-            if seat.state == pb.SERVER_STATE_UNREACHABLE and self.liveness.is_cleared(seat, now):
-                self._set(seat, pb.SERVER_STATE_ACTIVE, "can be reached again")
+        for member in self.servers.values():
+            if member.state == pb.SERVER_STATE_UNREACHABLE and self.liveness.is_cleared(
+                member, now
+            ):
+                self._set(member, pb.SERVER_STATE_ACTIVE, "can be reached again")
         self._let_leave(now)
-        if not any(seat.active for seat in self.servers.values()):
-            for seat in self.servers.values():
-                self._set(seat, pb.SERVER_STATE_ACTIVE, "is needed again")
-                self._keep_from_leaving(seat)
+        if not any(member.active for member in self.servers.values()):
+            for member in self.servers.values():
+                self._set(member, pb.SERVER_STATE_ACTIVE, "is needed again")
+                self._keep_from_leaving(member)
 
     def _seat_for(self, wish: pb.Registration, now: float, readmit: bool) -> MemberState:
         old = self.servers.get(wish.id)
@@ -95,58 +97,58 @@ class Fleet:
         if old and old.attending and self.liveness.is_heard(old, now):
             raise ConflictError(f"another cell server has the id {wish.id}")
         incarnation = wish.incarnation or self._chance.randrange(1, 2**31)
-        seat = MemberState(wish.id, wish.address, wish.capacity, incarnation)
+        member = MemberState(wish.id, wish.address, wish.capacity, incarnation)
         held = old and old.state == pb.SERVER_STATE_UNREACHABLE
         if self.liveness.was_cut_off(wish.id, now) or held:
-            seat.state, seat.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
+            member.state, member.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
         if old:
             self._dismiss(old, "started again")
         else:
-            self.changes.append(f"{seat.id} joined")
-        self.servers[seat.id] = seat
-        return seat
+            self.changes.append(f"{member.id} joined")
+        self.servers[member.id] = member
+        return member
 
     def _let_leave(self, now: float) -> None:
         asking = {
-            seat: seat.leaving_since
-            for seat in self.servers.values()
-            if seat.leaving_since is not None and seat.state != pb.SERVER_STATE_DRAINING
+            member: member.leaving_since
+            for member in self.servers.values()
+            if member.leaving_since is not None and member.state != pb.SERVER_STATE_DRAINING
         }
         if not asking or now - min(asking.values()) < _LEAVING_TOGETHER:
             return
         possible = self._heirs(list(asking), now)
-        for seat in asking:
+        for member in asking:
             if possible:
-                self._set(seat, pb.SERVER_STATE_DRAINING, "is stopping")
+                self._set(member, pb.SERVER_STATE_DRAINING, "is stopping")
             else:
-                self._keep_from_leaving(seat)
+                self._keep_from_leaving(member)
 
-    def _keep_from_leaving(self, seat: MemberState) -> None:
-        if seat.leaving_since is not None:
-            seat.leaving_since = None
-            self.letters.append((seat, pb.Notice(drain_refused="no other server takes cells")))
+    def _keep_from_leaving(self, member: MemberState) -> None:
+        if member.leaving_since is not None:
+            member.leaving_since = None
+            self.outbox.append((member, pb.Notice(drain_refused="no other server takes cells")))
 
     def _heirs(self, leavers: list[MemberState], now: float) -> bool:
         return any(
-            seat.active and seat.attending and self.liveness.is_heard(seat, now)
-            for seat in self.servers.values()
-            if seat not in leavers
+            member.active and member.attending and self.liveness.is_heard(member, now)
+            for member in self.servers.values()
+            if member not in leavers
         )
 
-    def _set(self, seat: MemberState, state: pb.ServerState, event: str) -> None:
-        seat.state = state
-        self.changes.append(f"{seat.id} {event}")
+    def _set(self, member: MemberState, state: pb.ServerState, event: str) -> None:
+        member.state = state
+        self.changes.append(f"{member.id} {event}")
 
-    def _dismiss(self, seat: MemberState, event: str) -> None:
-        del self.servers[seat.id]
-        self.changes.append(f"{seat.id} {event}")
-        self.letters.append((seat, pb.Notice(fenced=f"{seat.id} {event}")))
+    def _dismiss(self, member: MemberState, event: str) -> None:
+        del self.servers[member.id]
+        self.changes.append(f"{member.id} {event}")
+        self.outbox.append((member, pb.Notice(fenced=f"{member.id} {event}")))
 
 
 def _check(wish: pb.Registration) -> None:
     if not _ID.fullmatch(wish.id):
         raise InputError(
-            f"an id is 1 to 63 letters, digits, dots, dashes or underscores, not {wish.id[:80]!r}"
+            f"an id is 1 to 63 outbox, digits, dots, dashes or underscores, not {wish.id[:80]!r}"
         )
     least, most = _CAPACITIES
     if wish.role != pb.ROLE_GATEWAY and not least <= wish.capacity <= most:

@@ -33,7 +33,7 @@ _EXPECTED_BACK = 30.0
 
 
 class Verdict(NamedTuple):
-    seat: MemberState
+    member: MemberState
     reason: str
 
 
@@ -47,11 +47,11 @@ class Liveness:
         self._expected_until: dict[str, float] = {}
         """Servers that were fenced as out of reach. They still run, and will register afresh."""
 
-    def is_heard(self, seat: MemberState, now: float) -> bool:
-        return now - seat.heard <= self.timeout
+    def is_heard(self, member: MemberState, now: float) -> bool:
+        return now - member.heard <= self.timeout
 
-    def is_cleared(self, seat: MemberState, now: float) -> bool:
-        return now - seat.last_troubled > _CLEARED * self.timeout
+    def is_cleared(self, member: MemberState, now: float) -> bool:
+        return now - member.last_troubled > _CLEARED * self.timeout
 
     def was_cut_off(self, server: str, now: float) -> bool:
         """Asked once, as a server registers afresh."""
@@ -71,21 +71,23 @@ class Liveness:
         """Call it often. It never condemns every server, as none could take their cells."""
         deaf = _DEAF * self.timeout
         paused, self._reviewed = now - self._reviewed > deaf, now
-        if not any(seat.attending and now - seat.heard <= deaf for seat in servers):
+        if not any(member.attending and now - member.heard <= deaf for member in servers):
             # After a pause of our own, the reports are waiting to be read.
             self._wait(now, 1 if paused else _GRACE)
             return []
         if paused:
             self._wait(now, _DEAF)
         witnesses = [
-            seat for seat in (*servers, *gateways) if seat.attending and self.is_heard(seat, now)
+            member
+            for member in (*servers, *gateways)
+            if member.attending and self.is_heard(member, now)
         ]
-        complained_of = {server for seat in witnesses for server in seat.unreachable}
+        complained_of = {server for member in witnesses for server in member.unreachable}
         patient = now < self._patient_until
         dead = [
-            Verdict(seat, reason)
-            for seat in servers
-            if (reason := self._death(seat, seat.id in complained_of, patient, now))
+            Verdict(member, reason)
+            for member in servers
+            if (reason := self._death(member, member.id in complained_of, patient, now))
         ]
         if dead:
             return dead
@@ -96,45 +98,50 @@ class Liveness:
         self._patient_until = max(self._patient_until, now + timeouts * self.timeout)
 
     def _death(
-        self, seat: MemberState, complained_of: bool, patient: bool, now: float
+        self, member: MemberState, complained_of: bool, patient: bool, now: float
     ) -> str | None:
-        if seat.heard == -math.inf:
+        if member.heard == -math.inf:
             if complained_of and now - self._first_resumed > _FINDING * self.timeout:
                 return "died"
             return None if patient or now < self._cold_until else "did not come back"
-        draining, leaving = seat.state == pb.SERVER_STATE_DRAINING, seat.leaving_since is not None
-        if not seat.attending and (complained_of or (draining and leaving)):
+        draining, leaving = (
+            member.state == pb.SERVER_STATE_DRAINING,
+            member.leaving_since is not None,
+        )
+        if not member.attending and (complained_of or (draining and leaving)):
             return LEFT if draining else "died"
-        return None if patient or self.is_heard(seat, now) else "fell silent"
+        return None if patient or self.is_heard(member, now) else "fell silent"
 
     def _note_troubles(
         self, servers: Collection[MemberState], witnesses: list[MemberState], now: float
     ) -> None:
         """One gateway's word is enough, or two servers'. One who reaches nobody is not heard."""
-        ids = {seat.id for seat in servers}
+        ids = {member.id for member in servers}
         votes: Counter[str] = Counter()
-        for seat in witnesses:
-            if seat.unreachable and ids - seat.unreachable - {seat.id}:
-                votes.update(dict.fromkeys(seat.unreachable, 1 if seat.incarnation else 2))
-        redis_works = any(seat.generation and not seat.redis_down for seat in servers)
-        for seat in servers:
-            troubled = votes[seat.id] >= 2 or (seat.redis_down and redis_works)
-            seat.last_troubled = now if troubled else seat.last_troubled
-            if troubled and now - seat.heard < _RUNNING * self.timeout:
-                seat.troubled_since = now if seat.troubled_since is None else seat.troubled_since
+        for member in witnesses:
+            if member.unreachable and ids - member.unreachable - {member.id}:
+                votes.update(dict.fromkeys(member.unreachable, 1 if member.incarnation else 2))
+        redis_works = any(member.generation and not member.redis_down for member in servers)
+        for member in servers:
+            troubled = votes[member.id] >= 2 or (member.redis_down and redis_works)
+            member.last_troubled = now if troubled else member.last_troubled
+            if troubled and now - member.heard < _RUNNING * self.timeout:
+                member.troubled_since = (
+                    now if member.troubled_since is None else member.troubled_since
+                )
             else:
-                seat.troubled_since = None
+                member.troubled_since = None
 
     def _cut_off(self, servers: Collection[MemberState], now: float) -> list[Verdict]:
         away = sum(now < until for until in self._expected_until.values())
-        held = sum(seat.state == pb.SERVER_STATE_UNREACHABLE for seat in servers)
+        held = sum(member.state == pb.SERVER_STATE_UNREACHABLE for member in servers)
         if away + held + 1 > (away + len(servers)) / 2:
             return []  # With most servers out of reach, the fault is not theirs.
-        for seat in servers:
-            limit = (_WITHOUT_REDIS if seat.redis_down else _CUT_OFF) * self.timeout
-            lasting = seat.troubled_since is not None and now - seat.troubled_since > limit
-            if lasting and seat.state != pb.SERVER_STATE_UNREACHABLE:
-                reason = "cannot reach Redis" if seat.redis_down else "is out of its peers' reach"
-                self._expected_until[seat.id] = now + _EXPECTED_BACK * self.timeout
-                return [Verdict(seat, reason)]
+        for member in servers:
+            limit = (_WITHOUT_REDIS if member.redis_down else _CUT_OFF) * self.timeout
+            lasting = member.troubled_since is not None and now - member.troubled_since > limit
+            if lasting and member.state != pb.SERVER_STATE_UNREACHABLE:
+                reason = "cannot reach Redis" if member.redis_down else "is out of its peers' reach"
+                self._expected_until[member.id] = now + _EXPECTED_BACK * self.timeout
+                return [Verdict(member, reason)]
         return []

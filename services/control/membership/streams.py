@@ -23,8 +23,8 @@ class MemberStream:
     Notices wait here serialised, so that a large plan is serialised once for all members.
     """
 
-    def __init__(self, seat: MemberState, welcome: pb.Notice) -> None:
-        self.seat = seat
+    def __init__(self, member: MemberState, welcome: pb.Notice) -> None:
+        self.member = member
         self.positions = np.empty(0, "<u8"), np.empty((0, 2), "<f4")
         self.has_answered = asyncio.Event()
         self.has_answered.set()
@@ -78,20 +78,20 @@ class MemberStreams:
         self._beats = 0
         self.publish(plan)
 
-    def join(self, seat: MemberState, world: pb.World) -> MemberStream:
-        if old := self._lines.get(seat):
+    def join(self, member: MemberState, world: pb.World) -> MemberStream:
+        if old := self._lines.get(member):
             old.close()
-        welcome = pb.Notice(welcome=pb.Welcome(incarnation=seat.incarnation, world=world))
-        line = self._lines[seat] = MemberStream(seat, welcome)
+        welcome = pb.Notice(welcome=pb.Welcome(incarnation=member.incarnation, world=world))
+        line = self._lines[member] = MemberStream(member, welcome)
         self._tell_plan(line)
         return line
 
     def leave(self, line: MemberStream) -> bool:
         """Whether this was its member's present stream, not one that it has replaced."""
         line.close()
-        if self._lines.get(line.seat) is not line:
+        if self._lines.get(line.member) is not line:
             return False
-        del self._lines[line.seat]
+        del self._lines[line.member]
         return True
 
     def publish(self, plan: pb.Plan) -> None:
@@ -100,8 +100,8 @@ class MemberStreams:
         for line in self._lines.values():
             self._tell_plan(line)
 
-    def send(self, seat: MemberState, notice: pb.Notice) -> None:
-        if line := self._lines.get(seat):
+    def send(self, member: MemberState, notice: pb.Notice) -> None:
+        if line := self._lines.get(member):
             line.send(notice)
             if notice.fenced:
                 self.leave(line)
@@ -125,11 +125,11 @@ class MemberStreams:
         return await asyncio.shield(self._gathering)
 
     def _tell_plan(self, line: MemberStream) -> None:
-        if self._live and (line.seat.incarnation in self._live or not line.seat.incarnation):
+        if self._live and (line.member.incarnation in self._live or not line.member.incarnation):
             line.send_plan(self._plan)
 
     async def _gather(self) -> bytes:
-        lines = [line for line in self._lines.values() if line.seat.incarnation in self._live]
+        lines = [line for line in self._lines.values() if line.member.incarnation in self._live]
         if not lines:
             return b""
         # A server that never answers holds up only the first request.

@@ -15,9 +15,9 @@ from zonemesh.arrays import NOBODY, Int32Array, Owners
 from zonemesh.balancer.model.placement import completed, filled, with_ground
 from zonemesh.balancer.model.snapshot import Snapshot, Tracker
 from zonemesh.balancer.strategies.planning import outcome, reason_to_plan
-from zonemesh.services.control.api.models import Figures, Record
 from zonemesh.services.control.membership.fleet import ConflictError, Fleet
 from zonemesh.services.control.membership.member_state import MemberState
+from zonemesh.services.control.state.records import HistoryEntry, PlanFigures
 from zonemesh.services.protocol.load_reports import LoadReport, total_load
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
@@ -46,7 +46,7 @@ class Change:
     """What must be stored before anyone hears of it."""
 
     plan: Plan | None
-    record: Record | None
+    record: HistoryEntry | None
 
 
 class Leader:
@@ -58,11 +58,11 @@ class Leader:
         *,
         reclaiming: bool,
         timeout: float,
-        chance: random.Random,
+        rng: random.Random,
     ) -> None:
         """`seen` is the load last known, if only as empty."""
         self.plan, self.seen, self.reclaiming = plan, seen, reclaiming
-        self.fleet = Fleet(plan.servers, now, timeout, chance)
+        self.fleet = Fleet(plan.servers, now, timeout, rng)
         self.unsaved: deque[Change] = deque()
         self._began = self._moved_at = now
         self._moved_epoch = self._highest_reported = plan.epoch
@@ -75,9 +75,9 @@ class Leader:
         self._note_draining()
 
     def admit(self, wish: pb.Registration, now: float) -> MemberState:
-        seat = self.fleet.admit(wish, now, readmit=self.reclaiming)
+        member = self.fleet.admit(wish, now, readmit=self.reclaiming)
         self._highest_reported = max(self._highest_reported, wish.epoch)
-        return seat
+        return member
 
     def review(self, now: float) -> None:
         """Bring the plan into line with the fleet."""
@@ -95,7 +95,7 @@ class Leader:
         """Whether every server has had time to attend, and has written its avatars back."""
         current = "", self.plan.generation
         return now - self._began >= _TIME_TO_ATTEND and all(
-            seat.generation in current for seat in self.fleet.servers.values()
+            member.generation in current for member in self.fleet.servers.values()
         )
 
     @property
@@ -109,11 +109,11 @@ class Leader:
         Reports from both sides of a move count the avatars that moved twice or not at all, and a
         strategy shown that would undo the move.
         """
-        seats = self.fleet.servers.values()
-        late = any(s.share_epoch < self._moved_epoch and (s.active or s.avatars) for s in seats)
+        members = self.fleet.servers.values()
+        late = any(s.share_epoch < self._moved_epoch and (s.active or s.avatars) for s in members)
         if late and now - self._moved_at < _LATEST_REPORT:
             return None
-        return [s.share for s in seats if s.share and self.fleet.liveness.is_heard(s, now)]
+        return [s.share for s in members if s.share and self.fleet.liveness.is_heard(s, now)]
 
     def see(self, seen: Snapshot, now: float) -> None:
         """Take the tracker's view of those reports. Planning moments fall on such views."""
@@ -147,7 +147,7 @@ class Leader:
 
     def answer(
         self, asked: PlanningJob, owners: Owners, strategy: str, seconds: float, now: float
-    ) -> Record:
+    ) -> HistoryEntry:
         """Put a checked proposal in force. Raises ConflictError if it is for another fleet."""
         self.review(now)
         current = self.question(asked.reason)
@@ -162,14 +162,14 @@ class Leader:
         """Whether cells have moved since."""
         return self._moved_epoch > asked.epoch
 
-    def note(self, record: Record) -> None:
+    def note(self, record: HistoryEntry) -> None:
         """Keep in the history an attempt that changed nothing."""
         self.unsaved.append(Change(None, record))
 
     def fail(
         self, asked: PlanningJob, strategy: str, error: str, seconds: float, now: float
     ) -> None:
-        record = Record(
+        record = HistoryEntry(
             time=now,
             epoch=self.plan.epoch,
             strategy=strategy,
@@ -181,7 +181,7 @@ class Leader:
         self.note(record)
 
     def _place(self, reason: str, now: float) -> None:
-        servers = tuple(seat.server() for seat in self.fleet.in_order())
+        servers = tuple(member.server() for member in self.fleet.in_order())
         question = self._question(reason, servers)
         snapshot, world = question.snapshot, self.seen.world
         before, after = _active(self.plan.servers), _active(servers)
@@ -202,9 +202,9 @@ class Leader:
         capacities = _active(servers)
         place = {server: index for index, server in enumerate(capacities)}
         renumbered = np.array([*(place.get(s.id, NOBODY) for s in self.plan.servers), NOBODY])
-        for server, seat in self.fleet.servers.items():
+        for server, member in self.fleet.servers.items():
             if server in capacities:
-                capacities[server] = seat.effective_capacity
+                capacities[server] = member.effective_capacity
         snapshot = replace(
             self.seen,
             capacities=np.array(list(capacities.values())),
@@ -214,9 +214,9 @@ class Leader:
 
     def _record(
         self, question: PlanningJob, owners: Owners, strategy: str, seconds: float, now: float
-    ) -> Record:
+    ) -> HistoryEntry:
         before, after = figures(question.snapshot, owners)
-        return Record(
+        return HistoryEntry(
             time=now,
             epoch=self.plan.epoch,
             strategy=strategy,
@@ -228,7 +228,11 @@ class Leader:
         )
 
     def _adopt(
-        self, servers: tuple[pb.Server, ...], owners: Owners, record: Record | None, now: float
+        self,
+        servers: tuple[pb.Server, ...],
+        owners: Owners,
+        record: HistoryEntry | None,
+        now: float,
     ) -> None:
         epoch = max(self.plan.epoch, self._highest_reported) + 1
         self.plan = Plan(epoch, servers, owners, self.plan.generation)
@@ -240,15 +244,15 @@ class Leader:
         self.unsaved.append(Change(self.plan, record))
 
     def _note_draining(self) -> None:
-        for seat in self.fleet.servers.values():
-            draining = seat.state == pb.SERVER_STATE_DRAINING
-            seat.idle_from = (seat.idle_from or self.plan.epoch) if draining else None
+        for member in self.fleet.servers.values():
+            draining = member.state == pb.SERVER_STATE_DRAINING
+            member.idle_from = (member.idle_from or self.plan.epoch) if draining else None
 
 
-def figures(snapshot: Snapshot, owners: Owners) -> tuple[Figures, Figures]:
+def figures(snapshot: Snapshot, owners: Owners) -> tuple[PlanFigures, PlanFigures]:
     """Of the plan in force, and of `owners`."""
     before, after = outcome(snapshot, snapshot.owners), outcome(snapshot, owners)
-    return Figures(**asdict(before)), Figures(**asdict(after))
+    return PlanFigures(**asdict(before)), PlanFigures(**asdict(after))
 
 
 def warm_up(world: World) -> None:
@@ -256,10 +260,10 @@ def warm_up(world: World) -> None:
     tracker = Tracker(world)
     no_plan = Plan(0, (), np.full(world.cells, NOBODY, np.int32), "")
     seen = tracker.snapshot([])
-    leader = Leader(no_plan, seen, 0, reclaiming=False, timeout=1, chance=random.Random(0))
-    seats = [leader.admit(pb.Registration(id=name, capacity=1), 0) for name in "ab"]
+    leader = Leader(no_plan, seen, 0, reclaiming=False, timeout=1, rng=random.Random(0))
+    members = [leader.admit(pb.Registration(id=name, capacity=1), 0) for name in "ab"]
     leader.review(0)
-    leader.fleet.drain(seats[0], 0)
+    leader.fleet.drain(members[0], 0)
     leader.review(0)
     report = pb.Load(cells=[0], weights=[1], heads=[1], outlook=pb.Outlook())
     for second in range(2):

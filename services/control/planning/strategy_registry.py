@@ -13,12 +13,22 @@ from zonemesh.balancer.strategies.learned.contract import Learned
 from zonemesh.balancer.strategies.learned.policy_file import check_fit
 from zonemesh.balancer.strategies.registry import DEFAULT, StrategyLoader, parse
 from zonemesh.errors import InputError
-from zonemesh.services.control.api.models import StrategyChoice, StrategyInfo
-from zonemesh.services.control.state.cluster_state import Opening
+from zonemesh.services.control.state.cluster_state import StartupStrategy
+from zonemesh.services.control.state.records import StrategyChoice
 from zonemesh.world.grid import World
 
 POLICY = "policy"
 """The setting that is a file's path to a strategy, and an uploaded policy's name over REST."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """A strategy as operators are shown it. `settings` are the defaults."""
+
+    name: str
+    description: str
+    settings: dict[str, object]
+    available: bool
 
 
 class StrategyRegistry:
@@ -40,7 +50,7 @@ class StrategyRegistry:
             settings[POLICY] = f"{stem}-{digest(content)[:8]}"
             policies[settings[POLICY]] = content
         choice = StrategyChoice(name=self._catalogue.canonical(name), settings={**settings})
-        self.opening = Opening(choice, policies, explicit=bool(strategy))
+        self.opening = StartupStrategy(choice, policies, explicit=bool(strategy))
 
     def create(
         self, choice: StrategyChoice, policies: Mapping[str, bytes]
@@ -64,7 +74,7 @@ class StrategyRegistry:
         return StrategyChoice(name=name, settings=typed), strategy
 
     @cached_property
-    def descriptions(self) -> list[StrategyInfo]:
+    def descriptions(self) -> list[Description]:
         """This imports every strategy, so call it off the event loop."""
         return [self._describe(name) for name in self._catalogue.names()]
 
@@ -74,19 +84,16 @@ class StrategyRegistry:
             check_fit(strategy.network, self._world)
         return strategy
 
-    def _describe(self, name: str) -> StrategyInfo:
+    def _describe(self, name: str) -> Description:
         try:
             kind = self._catalogue.kind(name)
             kind()
         except Exception as error:
-            return StrategyInfo(
-                name=name, description=str(error), settings={}, active=False, available=False
-            )
-        return StrategyInfo(
+            return Description(name=name, description=str(error), settings={}, available=False)
+        return Description(
             name=name,
             description=(inspect.getdoc(kind) or "").partition("\n")[0],
             settings={f.name: f.default for f in dataclasses.fields(kind) if f.init},
-            active=False,
             available=True,
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from zonemesh.arrays import NOBODY
 from zonemesh.errors import InputError
-from zonemesh.services.control.api.models import Record, StrategyChoice
+from zonemesh.services.control.state.records import HistoryEntry, StrategyChoice
 from zonemesh.services.protocol.plans import Plan, world_message
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.store.cluster import HISTORY_LENGTH, ClusterStore, Stored
@@ -16,7 +16,7 @@ from zonemesh.world.grid import World
 
 
 @dataclass(frozen=True)
-class Opening:
+class StartupStrategy:
     """The strategy named at start-up, with the policy file that it names."""
 
     choice: StrategyChoice
@@ -31,7 +31,7 @@ class ClusterState:
     store: ClusterStore
     plan: Plan
     choice: StrategyChoice
-    history: deque[Record]
+    history: deque[HistoryEntry]
     """The newest first."""
     policies: dict[str, bytes]
     reclaiming: bool
@@ -41,7 +41,7 @@ class ClusterState:
         await self.store.commit(self.plan.epoch, plan.epoch, message.SerializeToString(), live)
         self.plan = plan
 
-    async def record(self, record: Record) -> None:
+    async def record(self, record: HistoryEntry) -> None:
         await self.store.record(record.model_dump_json())
         self.history.appendleft(record)
 
@@ -59,7 +59,7 @@ class ClusterState:
 
 
 async def open_cluster_state(
-    store: ClusterStore, world: World, opening: Opening, remembered: ClusterState | None
+    store: ClusterStore, world: World, opening: StartupStrategy, remembered: ClusterState | None
 ) -> ClusterState:
     """For the lease's new holder. An empty Redis gets what is `remembered`, or a new cluster."""
     stored = await store.read()
@@ -68,24 +68,24 @@ async def open_cluster_state(
     check_world(stored, world)
     no_plan = Plan(0, (), np.full(world.cells, NOBODY, np.int32), stored.generation)
     plan = stored.fields.get("plan")
-    ledger = ClusterState(
+    state = ClusterState(
         store,
         Plan.of(pb.Plan.FromString(plan)) if plan else no_plan,
         StrategyChoice.model_validate_json(stored.fields["strategy"]),
-        deque(map(Record.model_validate_json, stored.history), HISTORY_LENGTH),
+        deque(map(HistoryEntry.model_validate_json, stored.history), HISTORY_LENGTH),
         stored.policies,
         stored.reclaiming,
     )
     if not plan and remembered:
-        await _restore(ledger, remembered)
+        await _restore(state, remembered)
     # A swap outlives a restart with the same --strategy; one that differs is a new wish.
     wish = opening.choice.model_dump_json()
     if opening.explicit and not remembered and stored.fields["opening"] != wish.encode():
         for name, content in opening.policies.items():
-            await ledger.set_policy(name, content)
-        await ledger.choose(opening.choice)
+            await state.set_policy(name, content)
+        await state.choose(opening.choice)
         await store.set_fields({"opening": wish})
-    return ledger
+    return state
 
 
 def check_world(stored: Stored, world: World) -> None:
@@ -105,7 +105,7 @@ def check_world(stored: Stored, world: World) -> None:
 
 
 async def _founded(
-    store: ClusterStore, world: World, opening: Opening, remembered: ClusterState | None
+    store: ClusterStore, world: World, opening: StartupStrategy, remembered: ClusterState | None
 ) -> Stored:
     source = remembered or opening
     for name, content in source.policies.items():
@@ -121,10 +121,10 @@ async def _founded(
     return stored
 
 
-async def _restore(ledger: ClusterState, remembered: ClusterState) -> None:
+async def _restore(state: ClusterState, remembered: ClusterState) -> None:
     if remembered.plan.servers:
         old = remembered.plan
-        plan = replace(old, epoch=old.epoch + 1, generation=ledger.plan.generation)
-        await ledger.commit(plan, plan.message())
+        plan = replace(old, epoch=old.epoch + 1, generation=state.plan.generation)
+        await state.commit(plan, plan.message())
     for record in reversed(list(remembered.history)[:50]):
-        await ledger.record(record)
+        await state.record(record)

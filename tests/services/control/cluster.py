@@ -18,7 +18,7 @@ WORLD = World(6, 6)
 STEP = 0.25
 
 
-class Rig:
+class SimulatedCluster:
     """Every server in `speaking` reports twice a second, on the plan in force."""
 
     def __init__(self, *ids, plan=None, reclaiming=False):
@@ -26,10 +26,10 @@ class Rig:
         self.now, self.tracker = 0.0, Tracker(WORLD)
         seen = self.tracker.snapshot([])
         self.leader = Leader(
-            plan, seen, 0.0, reclaiming=reclaiming, timeout=2.0, chance=random.Random(0)
+            plan, seen, 0.0, reclaiming=reclaiming, timeout=2.0, rng=random.Random(0)
         )
         self.weights = np.full(WORLD.cells, 10.0)
-        self.seats, self.speaking = {}, set()
+        self.members, self.speaking = {}, set()
         self.says, self.busy = {}, {}
         for name in ids:
             self.join(name)
@@ -39,14 +39,14 @@ class Rig:
         wish = pb.Registration(
             role=role, id=name, capacity=capacity, incarnation=incarnation, epoch=epoch
         )
-        self.seats[name] = self.leader.admit(wish, self.now)
+        self.members[name] = self.leader.admit(wish, self.now)
         self.speaking.add(name)
         self.says[name] = {}
-        return self.seats[name]
+        return self.members[name]
 
     def kill(self, name):
         self.speaking.discard(name)
-        self.leader.fleet.hang_up(self.seats[name])
+        self.leader.fleet.hang_up(self.members[name])
 
     def report(self, name, plan=None):
         plan = plan or self.leader.plan
@@ -55,7 +55,7 @@ class Rig:
         whole_second = self.now % 1 == 0
         message = load_message(load, self.busy.get(name, 0.1)) if whole_second else None
         status = pb.Status(epoch=plan.epoch, load=message, **self.says[name])
-        self.seats[name].hear(status, WORLD.cells, self.now)
+        self.members[name].hear(status, WORLD.cells, self.now)
 
     def run(self, seconds, strategy=None):
         for _ in range(round(seconds / STEP)):
@@ -82,6 +82,8 @@ class Rig:
     def live(self):
         return {server.id for server in self.leader.plan.servers}
 
-    def letters(self, name):
-        seat = self.seats[name]
-        return [notice.WhichOneof("kind") for to, notice in self.leader.fleet.letters if to is seat]
+    def outbox(self, name):
+        member = self.members[name]
+        return [
+            notice.WhichOneof("kind") for to, notice in self.leader.fleet.outbox if to is member
+        ]

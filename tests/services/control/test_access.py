@@ -18,6 +18,8 @@ from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
 from zonemesh.services.runtime.credentials import credential
 from zonemesh.services.runtime.settings import Tls
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory):

@@ -13,6 +13,8 @@ from tests.waiting import until
 from zonemesh.balancer.strategies.learned.policy_file import SHIPPED
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):

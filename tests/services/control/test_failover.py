@@ -23,6 +23,8 @@ from zonemesh.services.protocol.stubs.balancer_pb2_grpc import (
 from zonemesh.services.runtime import rpc
 from zonemesh.services.store import keys
 
+pytestmark = pytest.mark.slow
+
 
 def ready(api, **wanted):
     def status():

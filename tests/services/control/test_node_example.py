@@ -3,8 +3,12 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.programs import require
 from tests.waiting import until
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
 

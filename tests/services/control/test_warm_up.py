@@ -1,12 +1,15 @@
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import pytest
 from numba.core import event
 
-from tests.services.control.cluster import WORLD, Rig
+from tests.services.control.cluster import WORLD, SimulatedCluster
 from zonemesh.services.control.overview import Overview
 from zonemesh.services.control.planning.leader import warm_up
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+
+pytestmark = pytest.mark.slow
 
 PAIRS = {"first": [0, 7], "second": [1, 1], "values": [2, 3]}
 LOAD = {"cells": [0], "weights": [9], "heads": [3], "pairs": 5, "links": PAIRS, "flows": PAIRS}
@@ -16,15 +19,15 @@ def kernels_loaded_while_leading():
     warm_up(WORLD)
     outlook = {"soon": LOAD, "later_cells": [1], "later_heads": [3]}
     with event.install_recorder("numba:compiler_lock") as loaded:
-        rig = Rig("a", "b", "c")
-        rig.run(3)
-        rig.speaking.remove("a")
+        sim = SimulatedCluster("a", "b", "c")
+        sim.run(3)
+        sim.speaking.remove("a")
         for _ in range(30):
-            rig.run(1)
-            status = pb.Status(epoch=rig.leader.plan.epoch, load={**LOAD, "outlook": outlook})
-            rig.seats["b"].hear(status, WORLD.cells, rig.now)
-        Overview(rig.leader).status("static", "", [])
-    return len(loaded.buffer), rig.live
+            sim.run(1)
+            status = pb.Status(epoch=sim.leader.plan.epoch, load={**LOAD, "outlook": outlook})
+            sim.members["b"].hear(status, WORLD.cells, sim.now)
+        Overview(sim.leader).status("static", "", [])
+    return len(loaded.buffer), sim.live
 
 
 def test_nothing_is_left_to_compile_when_a_death_must_be_met():

@@ -28,9 +28,9 @@ def assert_same(got, wanted):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_servers_reports_add_up_to_what_the_simulator_measures(seed):
-    chance = np.random.default_rng(seed)
-    before = chance.random((300, 2)) * WORLD.size
-    after, owner = before + chance.uniform(-4, 4, before.shape), chance.integers(3, size=300)
+    rng = np.random.default_rng(seed)
+    before = rng.random((300, 2)) * WORLD.size
+    after, owner = before + rng.uniform(-4, 4, before.shape), rng.integers(3, size=300)
     shares = []
     for server in range(3):
         ids = np.argsort(owner != server, kind="stable")

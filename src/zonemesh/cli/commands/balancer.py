@@ -39,8 +39,10 @@ def command(
     if grpc_port is None:
         grpc_port = port and (port + 1) % 65536
     with tempfile.TemporaryDirectory(prefix="zonemesh-policies-") as folder:
-        repertoire = StrategyRegistry(
+        registry = StrategyRegistry(
             strategy, strategies.replace(",", " ").split(), grid, Path(folder)
         )
-        office = BalancerContext(grid, Tuning(**tuning), repertoire)
-        uvloop.run(run_balancer(settings, office, token, port, grpc_port, allowed_hosts.split(",")))
+        context = BalancerContext(grid, Tuning(**tuning), registry)
+        uvloop.run(
+            run_balancer(settings, context, token, port, grpc_port, allowed_hosts.split(","))
+        )
