@@ -10,7 +10,8 @@ sys.argv[1:] = ["--help"]
 try:
     main()
 finally:
-    print("heavy:", sorted({"numpy", "grpc", "fastapi", "duckdb"} & set(sys.modules)))
+    heavy = {"numpy", "grpc", "fastapi", "duckdb", "matplotlib", "pydantic"}
+    print("heavy:", sorted(heavy & set(sys.modules)))
 """
 
 
