@@ -12,7 +12,8 @@ from functools import partial
 
 import psutil
 
-LOOPBACK = "127.0.0.1"
+from zonemesh.services.runtime.settings import LOOPBACK
+from zonemesh.services.runtime.tasks import cancel_and_wait
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,20 @@ class Network:
         self._pid_of = pid_of
         self._relays: list[asyncio.Server] = []
         self._connections: dict[_Connection, asyncio.Task[None] | None] = {}
+        self._ports: dict[str, int] = {}
         self._cut: Cut | None = None
         self._finding = asyncio.Lock()
 
     async def add_relay(self, name: str, port: int) -> int:
         """Put a relay before the port on which `name` listens, and return the relay's port."""
-        relay = await asyncio.start_server(partial(self._relay, name, port), LOOPBACK, 0)
+        self._ports[name] = port
+        relay = await asyncio.start_server(partial(self._relay, name), LOOPBACK, 0)
         self._relays.append(relay)
         return int(relay.sockets[0].getsockname()[1])
+
+    def redirect(self, name: str, port: int) -> None:
+        """Moves an address, as DNS does: new connections go to `port`, and old ones stay."""
+        self._ports[name] = port
 
     def cut(self, cut: Cut | None) -> None:
         """Cut these links and no others."""
@@ -66,10 +73,7 @@ class Network:
     async def close(self) -> None:
         for relay in self._relays:
             relay.close()
-        tasks = [task for task in self._connections.values() if task]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*filter(None, self._connections.values()))
 
     def _callers(self) -> dict[int, str]:
         """The processes named in the cut, by the ports from which they call."""
@@ -97,14 +101,14 @@ class Network:
         self._apply(connection, callers)
 
     async def _relay(
-        self, name: str, port: int, from_caller: asyncio.StreamReader, caller: asyncio.StreamWriter
+        self, name: str, from_caller: asyncio.StreamReader, caller: asyncio.StreamWriter
     ) -> None:
         connection = _Connection(name, (caller.get_extra_info("peername") or ("", 0))[1])
         self._connections[connection] = asyncio.current_task()
         try:
             await self._admit(connection)
             await connection.passable.wait()
-            from_listener, listener = await asyncio.open_connection(LOOPBACK, port)
+            from_listener, listener = await asyncio.open_connection(LOOPBACK, self._ports[name])
             await asyncio.gather(
                 _pump(connection, from_caller, listener), _pump(connection, from_listener, caller)
             )

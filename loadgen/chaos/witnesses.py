@@ -14,6 +14,7 @@ from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.session import Point
 from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import TICK, Frame
+from zonemesh.services.runtime.tasks import cancel_and_wait
 from zonemesh.world.grid import World
 
 INPUT_INTERVAL = 0.25
@@ -78,9 +79,7 @@ class Witnesses:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.wait(self._tasks)
+        await cancel_and_wait(*self._tasks)
 
     def take_violations(self) -> list[str]:
         """Each player's first since the last call; one fault often spoils many frames."""

@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zonemesh.polling import poll
+
 _LARGEST_LOG = 20 << 20
+_GIVE_UP_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -82,14 +85,29 @@ class Child:
         return (errors or lines)[-1].removeprefix("Error: ")
 
 
-def stop_all(children: Iterable[Child], timeout: float) -> None:
-    """Ask these children to stop, all at once, and kill those that take too long."""
-    running = [child for child in children if child.running]
-    for child in running:
-        child.signal(signal.SIGINT)
-        child.thaw()
-    deadline = time.monotonic() + timeout
-    for child in running:
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(max(0, deadline - time.monotonic()))
-        child.kill()
+def stop_all(
+    children: Sequence[Child], timeout: float, meanwhile: Callable[[], None] = lambda: None
+) -> None:
+    """Stops these children together, and calls `meanwhile` often until they have ended.
+
+    After `timeout` seconds or a Ctrl-C, they are told to give up, and soon after killed.
+    """
+
+    def have_ended() -> bool:
+        if running := any(child.running for child in children):
+            meanwhile()
+        return not running
+
+    def interrupt(seconds: float) -> None:
+        for child in children:
+            child.signal(signal.SIGINT)
+            child.thaw()
+        with suppress(TimeoutError):
+            poll(have_ended, seconds, interval=0.02)
+
+    try:
+        interrupt(timeout)
+    finally:
+        interrupt(_GIVE_UP_SECONDS)
+        for child in children:
+            child.kill()

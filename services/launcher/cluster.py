@@ -21,13 +21,18 @@ from zonemesh.services.launcher.children import Child, stop_all
 from zonemesh.services.launcher.ports import free_port
 from zonemesh.services.launcher.redis_server import redis_command
 from zonemesh.services.runtime.credentials import bearer, credential
-from zonemesh.services.runtime.settings import LOOPBACK, Settings, Tls, address, listening_socket
+from zonemesh.services.runtime.settings import (
+    LOOPBACK,
+    UNSAVED_STATUS,
+    Settings,
+    Tls,
+    address,
+    listening_socket,
+)
 from zonemesh.world.files import read_setup
 
 log = logging.getLogger(__name__)
 
-# With the balancers gone first, the stop of cell servers changes no plan.
-_STOPPING_ORDER = "bots", "balancer", "gateway", "cell", "redis"
 _STOP_TIMEOUT = 5.0
 _RESTART_INTERVAL = 3.0
 """Seconds between starts of one child, so that one that cannot run does not use up a core."""
@@ -54,14 +59,21 @@ class LocalCluster:
         advertise: str = "",
         redis: str | None = None,
         tls: Tls | None = None,
+        allow_no_appendonly: bool = False,
         restart: bool = False,
+        save_timeout: float = _STOP_TIMEOUT,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """`capacities` overrides the world's. `env` holds ZONEMESH_* settings for all children."""
+        """`capacities` overrides the world's. `env` holds ZONEMESH_* settings for all children.
+
+        `save_timeout` is the seconds that stopping cell servers may wait for Redis.
+        """
         self.setup = read_setup(world)
         self.data, self.token = data, credential("token", data)
         self.children: dict[str, Child] = {}
-        self._restart, self._port = restart, port
+        self.losses: list[str] = []
+        """After a stop, the last line of each cell server that could not save."""
+        self._restart, self._port, self._save_timeout = restart, port, save_timeout
         self._stopping, self._resources = threading.Event(), ExitStack()
         self._restarter = threading.Thread(target=self._restart_dead_children, daemon=True)
         self._lifeline: Lifeline | None = None
@@ -76,6 +88,7 @@ class LocalCluster:
         self._dialled_host = base.advertised_host if tls else self._local_host
         self.settings = replace(
             base,
+            allow_no_appendonly=allow_no_appendonly,
             redis=redis or f"redis://{address(self._local_host, redis_port)}",
             balancers=tuple(address(self._dialled_host, number) for number in grpc_ports),
         )
@@ -183,8 +196,7 @@ class LocalCluster:
         try:
             if self._restarter.is_alive():
                 self._restarter.join()
-            for kind in _STOPPING_ORDER:
-                stop_all(self.of_kind(kind), _STOP_TIMEOUT)
+            self.stop_children()
         finally:
             if self._lifeline:
                 self._lifeline.cut()
@@ -192,6 +204,19 @@ class LocalCluster:
             for child in self.children.values():
                 child.kill()
             self._resources.close()
+
+    def stop_children(self) -> None:
+        """Stops them in the order that loses nothing, even if all have had SIGTERM already."""
+        cells = [cell for cell in self.of_kind("cell") if cell.running]
+        # With the balancers gone first, the stop of cell servers changes no plan.
+        for kind in ("bots", "balancer", "gateway"):
+            stop_all(self.of_kind(kind), _STOP_TIMEOUT)
+        try:
+            stop_all(cells, self._save_timeout, meanwhile=self._keep_redis_running)
+        finally:
+            unsaved = (cell for cell in cells if not cell.running and cell.wait() == UNSAVED_STATUS)
+            self.losses = [f"{cell.name}: {cell.last_words()}" for cell in unsaved]
+        stop_all(self.of_kind("redis"), _STOP_TIMEOUT)
 
     def get(self, route: str, url: str | None = None) -> Any:
         """The JSON at /v1/`route`. Raises OSError unless the answer is a success."""
@@ -207,6 +232,13 @@ class LocalCluster:
             return answer.raise_for_status().json()
         except httpx.HTTPError as error:
             raise OSError(str(error)) from error
+
+    def _keep_redis_running(self) -> None:
+        """Redis obeys a SIGTERM that is sent to all at once, but the cell servers still need it."""
+        for redis in self.of_kind("redis"):
+            redis.thaw()
+            if not redis.running and time.monotonic() - redis.started > 1:
+                redis.start()
 
     def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
         name = f"{kind}-{len(self.of_kind(kind))}"
@@ -273,6 +305,7 @@ def _environment(settings: Settings) -> dict[str, str]:
         "ZONEMESH_HOST": settings.host,
         "ZONEMESH_ADVERTISE": settings.advertise,
         "ZONEMESH_REDIS": settings.redis,
+        "ZONEMESH_ALLOW_NO_APPENDONLY": str(settings.allow_no_appendonly),
         "ZONEMESH_BALANCER": ",".join(settings.balancers),
         **{f"ZONEMESH_TLS_{part.upper()}": str(path) for part, path in tls.items()},
         # Nothing here multiplies large matrices, and each idle thread costs memory.

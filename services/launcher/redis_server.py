@@ -1,13 +1,11 @@
 """How a local Redis is run."""
 
-import asyncio
 import json
 import shutil
 from pathlib import Path
 
 from zonemesh.errors import InputError
 from zonemesh.services.runtime.settings import Settings
-from zonemesh.services.store.connection import STORE_ERRORS, connect
 
 
 def redis_command(settings: Settings, port: int) -> list[str]:
@@ -31,19 +29,6 @@ def redis_command(settings: Settings, port: int) -> list[str]:
     lines = (f"{key} {json.dumps(value, ensure_ascii=False)}\n" for key, value in options.items())
     config.write_text("".join(lines), encoding="utf-8")
     return [str(find_redis_server()), str(config)]
-
-
-def check_redis(settings: Settings) -> None:
-    """For a Redis of the user's own: children would wait for a wrong one without a word."""
-
-    async def ping() -> None:
-        async with connect(settings.redis, settings.secret) as redis:
-            await redis.ping()
-
-    try:
-        asyncio.run(ping())
-    except STORE_ERRORS as error:
-        raise InputError(f"cannot use the Redis that --redis names: {error}") from error
 
 
 def find_redis_server() -> str | Path:

@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
@@ -13,6 +14,7 @@ from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshStub
 from zonemesh.services.runtime import rpc
 from zonemesh.services.runtime.settings import Settings
+from zonemesh.services.runtime.tasks import cancel, cancel_and_wait
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +45,17 @@ class Outbox:
                         await write(message)
 
 
+@dataclass(eq=False)
+class _Link:
+    """The stream to one incarnation. Its task changes only this, so it may safely end late."""
+
+    server: Any
+    outbox: Outbox = field(default_factory=lambda: Outbox(size=32))
+    failed: bool = False
+    used: bool = False
+    task: asyncio.Task[None] = field(init=False)
+
+
 class Links:
     """A stream of one of Mesh's methods to each cell server that is sent anything."""
 
@@ -57,69 +70,60 @@ class Links:
         self._settings, self._method, self._greeting = settings, method, greeting
         self._on_failure, self._on_message = on_failure, on_message
         self._servers: dict[int, Any] = {}
-        self._links: dict[int, tuple[Outbox, asyncio.Task[None]]] = {}
-        self._failed: set[int] = set()
-        self._used: set[int] = set()
+        self._links: dict[int, _Link] = {}
 
     @property
     def unreachable(self) -> list[str]:
-        return [self._servers[incarnation].id for incarnation in self._failed]
+        return [link.server.id for link in self._links.values() if link.failed]
 
     def follow(self, plan: Plan) -> None:
         self._servers = {server.incarnation: server for server in plan.servers}
         for incarnation in self._links.keys() - self._servers.keys():
-            self._links.pop(incarnation)[1].cancel()
-            self._failed.discard(incarnation)
+            cancel(self._links.pop(incarnation).task)
 
     def open(self, incarnation: int) -> None:
         if incarnation in self._servers and incarnation not in self._links:
-            outbox = Outbox(size=32)
-            self._links[incarnation] = (
-                outbox,
-                asyncio.create_task(self._keep_connected(incarnation, outbox)),
-            )
+            self._links[incarnation] = link = _Link(self._servers[incarnation])
+            link.task = asyncio.create_task(self._keep_connected(link))
 
     def send(self, messages: dict[int, Any]) -> None:
         for incarnation, message in messages.items():
             self.open(incarnation)
             if link := self._links.get(incarnation):
-                link[0].put(message)
-        self._used |= messages.keys()
+                link.outbox.put(message)
+                link.used = True
 
     def close_unused(self) -> None:
         """Closes the working streams that have been sent nothing since the last call."""
-        for incarnation in self._links.keys() - self._used - self._failed:
-            self._links.pop(incarnation)[1].cancel()
-        self._used.clear()
+        for incarnation, link in list(self._links.items()):
+            if not (link.used or link.failed):
+                cancel(self._links.pop(incarnation).task)
+            link.used = False
 
     async def close(self) -> None:
-        tasks = [task for _, task in self._links.values()]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*(link.task for link in self._links.values()))
 
-    async def _keep_connected(self, incarnation: int, outbox: Outbox) -> None:
-        server = self._servers[incarnation]
-        async with rpc.channel(self._settings, server.address) as channel:
+    async def _keep_connected(self, link: _Link) -> None:
+        async with rpc.channel(self._settings, link.server.address) as channel:
             begin = getattr(MeshStub(channel), self._method)
             while True:
                 call = begin(metadata=rpc.metadata(self._settings))
                 with suppress(*_STREAM_ERRORS):
-                    await self._exchange(call, incarnation, outbox)
-                if incarnation not in self._failed:
-                    log.warning("cannot reach %s: %s", server.id, await call.details())
-                    self._failed.add(incarnation)
+                    await self._exchange(call, link)
+                if not link.failed:
+                    log.warning("cannot reach %s: %s", link.server.id, await call.details())
+                    link.failed = True
                     self._on_failure()
                 await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _exchange(self, call: Any, incarnation: int, outbox: Outbox) -> None:
+    async def _exchange(self, call: Any, link: _Link) -> None:
         if self._greeting:
             await call.write(self._greeting)
         # A server that takes the stream on says so with an empty message.
         if await call.read() is grpc.aio.EOF:
             return
-        self._failed.discard(incarnation)
-        writing = asyncio.create_task(outbox.empty_into(call.write))
+        link.failed = False
+        writing = asyncio.create_task(link.outbox.empty_into(call.write))
         try:
             while (message := await call.read()) is not grpc.aio.EOF:
                 try:
@@ -129,4 +133,4 @@ class Links:
                 # uvloop reads the clock once a turn, and would oversleep by as long as that took.
                 await asyncio.sleep(0)
         finally:
-            writing.cancel()
+            cancel(writing)

@@ -99,7 +99,10 @@ class BalancerMetrics(ProcessMetrics):
         self.cells_moved = make.counter("cells_moved", "Cells that plans have reassigned.")
         self.deaths = make.counter("server_deaths", "Cell servers fenced as dead.")
         self.rescued = make.counter("avatars_rescued", "Avatars found with no live owner.")
-        self.redis_resets = make.counter("redis_resets", "Times that Redis came back empty.")
+        self.redis_resets = make.counter("redis_resets", "Times that Redis lost data.")
+        self.refused_members = make.counter(
+            "refused_members", "Registrations refused for another build or Redis database."
+        )
 
         world = _MetricFactory()
         self._world, self._shown = world.registry, False
@@ -107,6 +110,16 @@ class BalancerMetrics(ProcessMetrics):
         self.avatars = world.gauge("avatars", "Avatars in the world.")
         self.peak = world.gauge("peak", "The busiest server's utilisation ÷ the fleet's.")
         self.cross = world.gauge("cross", "The share of pairs in view on different servers.")
+        self.waste = world.gauge("waste", "Peak − 1, plus cross, plus the cost of handoffs.")
+        self.forced = world.gauge("forced", "Handoffs per avatar-minute that plans forced.")
+        self.walked = world.gauge("walked", "Other handoffs per avatar-minute.")
+        self.margin = world.gauge("margin", "The strategy's margin, in view radii.")
+        self.set_aside_avatars = world.gauge(
+            "set_aside_avatars", "Avatars and other saved entities on which the game fails."
+        )
+        self.set_aside_gifts = world.gauge(
+            "set_aside_gifts", "Gifts and other messages on which the game fails."
+        )
         self.fragments = world.gauge("fragments", "Cells cut off from their region, or unowned.")
         self.oversized_cells = world.gauge(
             "oversized_cells", "Cells that alone exceed the largest server."
@@ -120,7 +133,7 @@ class BalancerMetrics(ProcessMetrics):
             for field, meaning in {
                 "capacity": "The load that a server can carry.",
                 "utilisation": "A server's load ÷ its capacity.",
-                "avatars": "Avatars in a server's region.",
+                "avatars": "Avatars that a server owns.",
                 "cells": "Cells in a server's region.",
                 "fragments": "A server's cells outside its largest group.",
             }.items()
@@ -161,6 +174,13 @@ class CellMetrics(ProcessMetrics):
         )
         self.handoffs_waiting = make.gauge("handoffs_waiting", "Handoffs begun and not settled.")
         self.sent_bytes = make.counters("sent_bytes", "Bytes sent.", "to", "gateways servers")
+        self.game_errors = make.counter("game_errors", "Calls of the game that raised.")
+        self.set_aside = make.counters(
+            "set_aside",
+            "What this server set aside, as the game fails on it.",
+            "what",
+            "avatar message",
+        )
         self.fenced = make.counter("fenced", "Times that this server learnt that it was fenced.")
         self.balancer_up = make.gauge("balancer_up", "1 while connected to the leader.")
         self.unreachable = make.gauge("unreachable_servers", "Cell servers out of reach from here.")
@@ -180,9 +200,10 @@ class GatewayMetrics(ProcessMetrics):
             "disconnects",
             "Players' connections that ended; too_slow is a client that stopped reading.",
             "reason",
-            "left replaced too_slow bad_input",
+            "left replaced too_slow bad_input set_aside redis_away kicked",
         )
         self.inputs = make.counter("inputs", "Inputs received from players.")
+        self.events = make.counter("events", "Events sent to players.")
         self.frames = make.counter("frames", "Frames sent to players.")
         self.sent_bytes = make.counters("sent_bytes", "Bytes sent.", "to", "players")
         self.balancer_up = make.gauge("balancer_up", "1 while connected to the leader.")

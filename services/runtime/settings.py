@@ -14,12 +14,16 @@ from zonemesh.errors import InputError
 if TYPE_CHECKING:
     import ssl
 
+    from redis.asyncio import Redis
+
 LOOPBACK = "127.0.0.1"
 DATA = Path(".zonemesh")
 REST_PORT = 8000
 GRPC_PORT = 8001
 GATEWAY_PORT = 8002
 REDIS_PORT = 8003
+UNSAVED_STATUS = 3
+"""The exit status of a cell server that stopped with changes that Redis does not hold."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,13 @@ class Settings:
     redis: str = field(default=f"redis://{LOOPBACK}:{REDIS_PORT}", repr=False)
     balancers: tuple[str, ...] = (f"{LOOPBACK}:{GRPC_PORT}",)
     tls: Tls | None = None
+    allow_no_appendonly: bool = False
+
+    def connect_redis(self, timeout: float = 2.0) -> "Redis":
+        from zonemesh.services.store.connection import connect  # too slow for --help
+
+        allowed = self.allow_no_appendonly
+        return connect(self.redis, self.secret, timeout, allow_no_appendonly=allowed)
 
     @property
     def advertised_host(self) -> str:

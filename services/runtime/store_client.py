@@ -1,5 +1,6 @@
 """Redis as cell servers and gateways use it: a failed call is no error."""
 
+import asyncio
 import logging
 import math
 from collections.abc import Awaitable
@@ -10,9 +11,23 @@ from prometheus_client import Gauge
 from zonemesh.polling import poll_async
 from zonemesh.services.runtime.settings import Settings
 from zonemesh.services.store.avatars import Call, check_game, send
-from zonemesh.services.store.connection import STORE_ERRORS, connect
+from zonemesh.services.store.connection import STORE_ERRORS
 
 log = logging.getLogger(__name__)
+
+
+def probe_redis(settings: Settings) -> Exception | None:
+    """Tries Redis once, and returns why it is away, if it is. An unfit one is an InputError."""
+
+    async def ping() -> None:
+        async with settings.connect_redis(timeout=1.0) as redis:
+            await redis.ping()
+
+    try:
+        asyncio.run(ping())
+    except STORE_ERRORS as error:
+        return error
+    return None
 
 
 class Store:
@@ -20,7 +35,7 @@ class Store:
 
     def __init__(self, settings: Settings, gauge: Gauge) -> None:
         self.down = False
-        self._redis, self._gauge = connect(settings.redis, settings.secret), gauge
+        self._redis, self._gauge = settings.connect_redis(), gauge
 
     async def send(self, call: Call) -> Any:
         """The call's answer, or None if none came."""

@@ -7,7 +7,6 @@ import signal
 from contextlib import asynccontextmanager
 
 import numpy as np
-import uvloop
 
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Unavailable
@@ -16,10 +15,11 @@ from zonemesh.loadgen.chaos.witnesses import Witnesses
 from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.runtime import event_loop
 
 
 def in_a_loop(test):
-    return functools.wraps(test)(lambda **fixtures: uvloop.run(test(**fixtures)))
+    return functools.wraps(test)(lambda **fixtures: event_loop.run(test(**fixtures)))
 
 
 async def until(condition):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from zonemesh.cli.options.services import require_posix
 from zonemesh.errors import InputError
 from zonemesh.loadgen.chaos.faults import KINDS
 
@@ -33,9 +34,9 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
 
     It starts a cluster of its own, and exits with 1 on any violation.
     """
-    import uvloop
-
+    require_posix()
     from zonemesh.loadgen.chaos.run import Report, run_chaos
+    from zonemesh.services.runtime import event_loop
 
     only = only.strip().lower()
     if not any(only in kind for kind in KINDS):
@@ -57,7 +58,7 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        uvloop.run(run_chaos(data, report, **sizes, only=only, on_result=print_result))
+        event_loop.run(run_chaos(data, report, **sizes, only=only, on_result=print_result))
     except KeyboardInterrupt:
         interrupted = True
     if as_json:

@@ -1,5 +1,6 @@
 """`zonemesh up`."""
 
+import math
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,7 +47,7 @@ def command(
         name, _ = parse(passed_on["strategy"])
         StrategyLoader([name]).canonical(name)
     from zonemesh.services.launcher.cluster import LocalCluster
-    from zonemesh.services.launcher.redis_server import check_redis
+    from zonemesh.services.runtime.store_client import probe_redis
 
     if bots and balancer_only:
         raise InputError("bots need cell servers, which --balancer-only leaves out")
@@ -62,16 +63,14 @@ def command(
         advertise=split_address(settings.advertise)[0],
         redis=own_redis,
         tls=settings.tls,
+        allow_no_appendonly=settings.allow_no_appendonly,
         restart=True,
+        save_timeout=math.inf,
         env={variable_of(key): str(value) for key, value in passed_on.items() if value is not None},
     )
-    if own_redis:
-        check_redis(cluster.settings)
-    # SIGINT too, which a shell has a background job ignore.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    if own_redis and (error := probe_redis(cluster.settings)):
+        raise InputError(f"cannot use the Redis that --redis names: {error}")
+    _interrupt_on_signals()
     click.echo("Starting. The first start on a machine compiles, which takes a minute or so.")
     try:
         with cluster:
@@ -79,7 +78,25 @@ def command(
             while True:
                 signal.pause()
     except KeyboardInterrupt:
+        if cluster.losses:
+            raise SystemExit("\n".join(cluster.losses)) from None
         click.echo("Stopped.")
+
+
+def _interrupt_on_signals() -> None:
+    """After the first signal, only Ctrl-C interrupts again, which gives up saving."""
+    others = [signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        others.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in others:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    # SIGINT too, which a shell has a background job ignore.
+    for number in (signal.SIGINT, *others):
+        signal.signal(number, interrupt)
 
 
 def _start_bots(cluster: "LocalCluster", bots: int) -> str:

@@ -1,6 +1,7 @@
 """The options that `balancer`, `cell` and `gateway` share. Each is also a ZONEMESH_* variable."""
 
 import functools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,11 @@ _LISTENING = [
     setting("--tls-key", type=FILE, help="The certificate's private key."),
     setting("--tls-ca", type=FILE, help="Who signed peers' certificates. By default --tls-cert."),
     setting(
+        "--allow-no-appendonly",
+        is_flag=True,
+        help="Accept a Redis without appendonly, whose restart loses saves.",
+    ),
+    setting(
         "--log-level",
         type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
         default="info",
@@ -77,16 +83,21 @@ def listening_options(command: Callable[..., None]) -> Callable[..., None]:
         tls_cert: Path | None,
         tls_key: Path | None,
         tls_ca: Path | None,
+        allow_no_appendonly: bool,
         log_level: str,
         redis: str = Settings.redis,
         balancer: str = Settings.balancers[0],
         **others: Any,
     ) -> None:
+        require_posix()
         start_logging(log_level)
         split_address(advertise)
         tls = _tls(tls_cert, tls_key, tls_ca)
         secret = credential("secret", data)
-        settings = Settings(secret, data, host, advertise, redis, _addresses(balancer), tls)
+        balancers = _addresses(balancer)
+        settings = Settings(
+            secret, data, host, advertise, redis, balancers, tls, allow_no_appendonly
+        )
         command(settings=settings, **others)
 
     return _with(_LISTENING, with_settings)
@@ -94,7 +105,21 @@ def listening_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def service_options(command: Callable[..., None]) -> Callable[..., None]:
     """As `listening_options`, with where Redis and the balancers are."""
-    return _with(_PEERS, listening_options(command))
+
+    @functools.wraps(command)
+    def with_redis_checked(settings: Settings, **others: Any) -> None:
+        from zonemesh.services.runtime.store_client import probe_redis
+
+        probe_redis(settings)  # One that is away now is checked when it first answers.
+        command(settings=settings, **others)
+
+    return _with(_PEERS, listening_options(with_redis_checked))
+
+
+def require_posix() -> None:
+    """A cluster's processes rely on Unix signals and process groups."""
+    if sys.platform == "win32":
+        raise InputError("a cluster does not run on Windows itself; use WSL or docker compose")
 
 
 def _with(options: list[Callable[[Any], Any]], command: Any) -> Callable[..., None]:
