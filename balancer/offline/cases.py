@@ -64,7 +64,7 @@ def scenario_case(
     """A scenario at a benchmark size. What is given replaces that part of the size."""
     scenario, usual = load_scenario(name), size_named(size)
     avatars = usual.avatars if avatars is None else avatars
-    seconds = usual.seconds if seconds is None else seconds
+    seconds = (scenario.seconds or usual.seconds) if seconds is None else seconds
     _check_seconds(step=step, every=every, seconds=seconds)
     if seed < 0 or not 0 <= avatars <= MAX_AVATARS or seconds > MAX_SCENARIO_SECONDS:
         raise InputError(

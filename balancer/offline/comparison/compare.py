@@ -10,7 +10,7 @@ from typing import Any
 
 from zonemesh.balancer.model.scores import HANDOFF_COST
 from zonemesh.balancer.offline.cases import Case, case_from
-from zonemesh.balancer.offline.comparison.results import Comparison, Facts, Run
+from zonemesh.balancer.offline.comparison.results import CaseInfo, Comparison, Run
 from zonemesh.balancer.offline.comparison.runs import play
 from zonemesh.balancer.offline.comparison.workers import Progress, run_all, usable_cores
 from zonemesh.balancer.offline.scenarios.registry import is_scenario
@@ -23,7 +23,7 @@ from zonemesh.world.grid import Setup
 
 @dataclass(frozen=True)
 class Source:
-    """A recipe for a case, small enough to send to another process."""
+    """How to make a case, in a form small enough to send to another process."""
 
     name: str
     case: Callable[..., Case]
@@ -50,7 +50,7 @@ def compare(
     """
     texts = list(dict.fromkeys(map(str, [sources] if isinstance(sources, str | Path) else sources)))
     names = Counter(Path(text).name for text in texts)
-    recipes = [
+    made = [
         Source(
             Path(text).name if names[Path(text).name] == 1 else text,
             partial(case_from, text, setup, **options),
@@ -61,7 +61,7 @@ def compare(
     if not isinstance(strategies, Mapping):
         written = [strategies] if isinstance(strategies, str) else strategies
         strategies = {text: strategy_from(text) for text in written}
-    return compare_sources(recipes, strategies, seeds, handoff_cost, jobs, progress)
+    return compare_sources(made, strategies, seeds, handoff_cost, jobs, progress)
 
 
 def compare_sources(
@@ -108,10 +108,10 @@ def _runs(
 ) -> list[Run]:
     case = source.case(seed=entries[0][2])
     seconds = (case.frame_count - 1) * case.timing.step
-    facts = Facts(case.setup, case.timing, seconds, source.seeded, case.fitted, case.notes)
+    info = CaseInfo(case.setup, case.timing, seconds, source.seeded, case.fitted, case.notes)
     planners = [planner_for(strategy, seed) for _, strategy, seed in entries]
     results = play(case, planners, progress, handoff_cost)
     return [
-        Run(source.name, facts, label, seed, result)
+        Run(source.name, info, label, seed, result)
         for (label, _, seed), result in zip(entries, results, strict=True)
     ]

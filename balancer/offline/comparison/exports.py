@@ -18,9 +18,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def as_text(comparison: Comparison) -> str:
     parts = []
-    for case, facts in comparison.cases.items():
+    for case, info in comparison.cases.items():
         rows = [[strategy, *cells] for strategy, cells in comparison.rows(case).items()]
-        parts += [f"{case}: {facts.text}", table(["strategy", *COLUMNS], rows)]
+        parts += [f"{case}: {info.text}", table(["strategy", *COLUMNS], rows)]
     if len(comparison.cases) > 1 and (overall := comparison.overall()):
         rows = [[strategy, f"{waste:.3f}"] for strategy, waste in overall.items()]
         parts += ["All cases: the geometric mean", table(["strategy", "waste"], rows)]
@@ -42,10 +42,10 @@ def as_json(comparison: Comparison) -> str:
         "version": VERSION,
         "seeds": comparison.seeds,
         "handoff_cost": comparison.handoff_cost,
-        "cases": {case: facts.text for case, facts in comparison.cases.items()},
+        "cases": {case: info.text for case, info in comparison.cases.items()},
         "overall": comparison.overall(),
         "summaries": summaries,
-        "runs": [{**_record(run), "over_time": _course(run)} for run in comparison.runs],
+        "runs": [{**_record(run), "over_time": _series(run)} for run in comparison.runs],
     }
     return json.dumps(document, allow_nan=False)
 
@@ -66,12 +66,12 @@ def _record(run: Run) -> dict[str, object]:
     return {**names, **run.measures, "error": error}
 
 
-def _course(run: Run) -> dict[str, list[float | None]] | None:
+def _series(run: Run) -> dict[str, list[float | None]] | None:
     if isinstance(run.result, Failure):
         return None
     return {
         name: [None if math.isnan(value) else round(value, 4) for value in values.tolist()]
-        for name, values in asdict(run.result.course).items()
+        for name, values in asdict(run.result.series).items()
     }
 
 

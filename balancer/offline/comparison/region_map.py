@@ -4,7 +4,7 @@ import numpy as np
 
 from zonemesh.arrays import NOBODY, FloatArray, Mask, Owners
 from zonemesh.balancer.model.scores import fragment_cells
-from zonemesh.balancer.offline.comparison.runs import Picture
+from zonemesh.balancer.offline.comparison.runs import HeaviestFrame
 from zonemesh.world.grid import World
 
 _MOST_DOTS_ACROSS = 32
@@ -13,8 +13,8 @@ _MOST_LABELS = 32
 _GOLDEN_ANGLE = 137.5
 
 
-def region_map(world: World, picture: Picture) -> str:
-    owners = picture.owners.reshape(world.rows, world.columns)
+def region_map(world: World, heaviest: HeaviestFrame) -> str:
+    owners = heaviest.owners.reshape(world.rows, world.columns)
     servers = np.unique(owners[owners != NOBODY]).tolist()
     unit = max(world.columns, world.rows) / 100
     layers = [
@@ -22,12 +22,12 @@ def region_map(world: World, picture: Picture) -> str:
         f'{(84, 72)[server % 2]}%)"><title>server {server}</title></path>'
         for server in servers
     ]
-    stray = fragment_cells(world, picture.owners).reshape(owners.shape)
+    stray = fragment_cells(world, heaviest.owners).reshape(owners.shape)
     hatch_id = f"hatch{max(owners.shape)}"  # shared by the maps of one scale
     layers += [
         f'<path class="fragments" d="{_area(stray)}" fill="url(#{hatch_id})"/>',
         _walls(world),
-        _dots(picture.weights.reshape(owners.shape)),
+        _dots(heaviest.weights.reshape(owners.shape)),
         f'<path class="borders" d="{_borders(owners)}" stroke-width="{unit / 2:g}"/>',
     ]
     if len(servers) <= _MOST_LABELS:

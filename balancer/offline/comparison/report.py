@@ -77,19 +77,19 @@ def _overview(comparison: Comparison, styles: Mapping[str, Style]) -> str:
 
 
 def _section(comparison: Comparison, case: str, styles: Mapping[str, Style]) -> str:
-    ranked, facts = comparison.ranked(case), comparison.cases[case]
-    parts = [f"<h2>{escape(case)}</h2><p>{facts.text}.</p>"]
-    parts += [f"<p>{escape(note)}</p>" for note in facts.notes]
+    ranked, info = comparison.ranked(case), comparison.cases[case]
+    parts = [f"<h2>{escape(case)}</h2><p>{info.text}.</p>"]
+    parts += [f"<p>{escape(note)}</p>" for note in info.notes]
     parts.append(_table(COLUMNS, comparison.rows(case), styles))
     if finished := [summary for summary in ranked if summary.estimates]:
         maps = (
             f"<figure><figcaption>{escape(summary.strategy)}</figcaption>"
-            f"{region_map(facts.setup.world, summary.results[0].picture)}</figure>"
+            f"{region_map(info.setup.world, summary.results[0].heaviest)}</figure>"
             for summary in finished
         )
         parts += [
             f'<div class="charts">{_charts(finished, styles)}</div>',
-            f"<h3>Regions at {finished[0].results[0].picture.time:g} s, seed "
+            f"<h3>Regions at {finished[0].results[0].heaviest.time:g} s, seed "
             f"{comparison.seeds[0]}</h3><p>Numbers are servers, dots are load, and hatched cells "
             "are fragments.</p>",
             f'<div class="maps">{"".join(maps)}</div>',
@@ -107,15 +107,15 @@ def _charts(summaries: Sequence[Summary], styles: Mapping[str, Style]) -> str:
     }
     title = "Peak against handoffs: lower left is better"
     drawn = [charts.scatter(title, "handoffs per avatar-minute", trade, styles, 1.0)]
-    times = summaries[0].results[0].course.time
+    times = summaries[0].results[0].series.time
     for figure, title, low in _OVER_TIME:
-        series = {summary.strategy: _mean_course(summary, figure) for summary in summaries}
+        series = {summary.strategy: _mean_series(summary, figure) for summary in summaries}
         drawn.append(charts.lines(title, times, series, styles, low))
     return "".join(drawn)
 
 
-def _mean_course(summary: Summary, figure: str) -> FloatArray:
-    by_seed = np.ma.masked_invalid([getattr(each.course, figure) for each in summary.results])
+def _mean_series(summary: Summary, figure: str) -> FloatArray:
+    by_seed = np.ma.masked_invalid([getattr(each.series, figure) for each in summary.results])
     return by_seed.mean(axis=0).filled(np.nan)
 
 

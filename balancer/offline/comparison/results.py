@@ -39,7 +39,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Facts:
+class CaseInfo:
     """What is left of a case once it has been played."""
 
     setup: Setup
@@ -62,7 +62,7 @@ class Facts:
 @dataclass(frozen=True, eq=False)
 class Run:
     case: str
-    facts: Facts
+    info: CaseInfo
     strategy: str
     seed: int
     result: Result | Failure
@@ -122,11 +122,9 @@ class Comparison:
         return table
 
     @cached_property
-    def cases(self) -> dict[str, Facts]:
+    def cases(self) -> dict[str, CaseInfo]:
         """Each case as it was with the first seed."""
-        return {
-            name: next(iter(row.values())).runs[0].facts for name, row in self.summaries.items()
-        }
+        return {name: next(iter(row.values())).runs[0].info for name, row in self.summaries.items()}
 
     @property
     def strategies(self) -> list[str]:

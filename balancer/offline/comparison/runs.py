@@ -18,7 +18,7 @@ _MOST_POINTS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Series:
     """Figures over time, as means over equal spans. NaN marks a span with nobody in the world."""
 
     time: FloatArray
@@ -30,7 +30,7 @@ class Course:
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class HeaviestFrame:
     """The plan at the heaviest frame of a run's second half."""
 
     time: float
@@ -47,8 +47,8 @@ class Result:
     plans: int
     plan_ms: float
     """The median processor time of a plan, leaving out the first unless it is the only one."""
-    course: Course
-    picture: Picture
+    series: Series
+    heaviest: HeaviestFrame
 
 
 @dataclass(frozen=True)
@@ -63,20 +63,20 @@ def play(
     handoff_cost: float = HANDOFF_COST,
 ) -> list[Result | Failure]:
     """What each planner comes to. One that raises has failed, and the others go on."""
-    players = [_Player(case, planner, handoff_cost) for planner in planners]
+    recorders = [_Recorder(case, planner, handoff_cost) for planner in planners]
     for index, load in enumerate(case.loads()):
-        for player in players:
-            player.take(index, load)
+        for recorder in recorders:
+            recorder.take(index, load)
         progress((index + 1) / case.frame_count)
-    return [player.failure or player.result() for player in players]
+    return [recorder.failure or recorder.result() for recorder in recorders]
 
 
-class _Player:
+class _Recorder:
     """One simulation that is handed its loads one by one, and notes what a report shows."""
 
     _load: Load
     _owners: Owners
-    _picture: Picture
+    _heaviest_frame: HeaviestFrame
 
     def __init__(self, case: Case, planner: Planner, handoff_cost: float) -> None:
         self._case, self._capacities = case, np.array(case.setup.capacities)
@@ -111,7 +111,7 @@ class _Player:
         self._owners = moment.owners
         if index >= self._case.frame_count // 2 and weight >= self._heaviest:
             self._heaviest = weight
-            self._picture = Picture(seconds, load.weights, moment.owners)
+            self._heaviest_frame = HeaviestFrame(seconds, load.weights, moment.owners)
 
     def _note(self, index: int, load: Load) -> None:
         scorer = self._simulation.scorer
@@ -130,7 +130,7 @@ class _Player:
         frames, peaks, crosses, handoffs, minutes = self._sums.T
         ends = np.minimum((np.arange(len(frames)) + 1) * self._span, case.frame_count - 1)
         with np.errstate(invalid="ignore"):
-            course = Course(
+            series = Series(
                 ends * case.timing.step, peaks / frames, crosses / frames, handoffs / minutes
             )
         return Result(
@@ -140,6 +140,6 @@ class _Player:
             float(self._weight / case.frame_count),
             len(self._plan_seconds),
             statistics.median(self._plan_seconds[1:] or self._plan_seconds) * 1000,
-            course,
-            self._picture,
+            series,
+            self._heaviest_frame,
         )

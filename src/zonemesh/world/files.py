@@ -1,13 +1,12 @@
 """World files: a world and its servers' capacities, in TOML."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from zonemesh.arrays import Mask
 from zonemesh.errors import InputError
-from zonemesh.text import choices, quoted, read_text
+from zonemesh.text import choices, quoted, read_toml
 from zonemesh.world.grid import DEFAULT_SETUP, Setup, World
 from zonemesh.world.maps import read_map
 
@@ -22,10 +21,6 @@ _KEYS = {
     "world": ("columns", "rows", "cell_size", "view_radius", "origin", "map"),
     "servers": ("capacities",),
 }
-# In [1,200, 2,400] TOML sees four servers, where the writer meant two.
-_GROUPED_DIGITS = re.compile(
-    r"^[^#\n]*capacities\W*\[(?=[^]]*\d,\s+\d)[^]#]*?(\d+,\d+)", re.I | re.M
-)
 
 
 def read_setup(path: Path | None) -> Setup:
@@ -33,18 +28,9 @@ def read_setup(path: Path | None) -> Setup:
     if path is None:
         return DEFAULT_SETUP
     path = Path(path)
-    text = read_text(path, 1_000_000)
+    document = read_toml(path)
     try:
-        if grouped := _GROUPED_DIGITS.search(text):
-            raise InputError(
-                f"is {grouped[1]} one capacity or two? Write numbers as 1200 or 2.5, "
-                "with a comma and a space between them"
-            )
-        return _setup(_values(tomllib.loads(text)), path.parent)
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        shown = ": " + quoted(text.split("\n")[int(line[1]) - 1]) if line else ""
-        raise InputError(f"{path} is not valid TOML: {error}{shown}") from error
+        return _setup(_values(document), path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

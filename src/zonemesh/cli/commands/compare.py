@@ -83,8 +83,8 @@ def command(
             raise click.ClickException(
                 "a process died, from a strategy's crash or for lack of memory; try --jobs 1"
             ) from error
-        for facts in found.cases.values():
-            options.tell_about(facts)
+        for info in found.cases.values():
+            options.tell_about(info)
         click.echo(as_json(found) if print_json else as_text(found))
         _write(found, folder)
     click.echo(f"\nWrote {folder / _HTML}, with {_JSON} and {_CSV} beside it.", err=True)

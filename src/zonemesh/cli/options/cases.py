@@ -14,7 +14,7 @@ from zonemesh.errors import InputError
 
 if TYPE_CHECKING:
     from zonemesh.balancer.offline.cases import Case
-    from zonemesh.balancer.offline.comparison.results import Facts
+    from zonemesh.balancer.offline.comparison.results import CaseInfo
 
 world_option = click.option(
     "--world",
@@ -42,7 +42,7 @@ gap_option = click.option(
 every_option = click.option("--every", default=5.0, help="Seconds between chances to plan.")
 columns_option = click.option(
     "--columns",
-    help="A trace's columns: time=ts,id=player,x=px,y=pz for other headers, or time,id,_,x,y "
+    help="A trace's columns: time=ts,id=recorder,x=px,y=pz for other headers, or time,id,_,x,y "
     "for none. Add unit=ms or unit=1/30 if times are not seconds.",
 )
 
@@ -75,7 +75,7 @@ def refuse_idle(sources: Sequence[str], settings: Mapping[str, object]) -> None:
             raise InputError(f"--{name} is only for {kind}, not for {', '.join(sources)}")
 
 
-def tell_about(case: "Case | Facts") -> None:
+def tell_about(case: "Case | CaseInfo") -> None:
     """Print a case's notes and fitted world to standard error, which stays a valid world file."""
     from zonemesh.world.files import setup_toml
 

@@ -52,11 +52,11 @@ def test_each_run_has_the_figures_that_the_simulator_gives_alone():
         case = case_from("armies", seed=run.seed, **SHORT)
         planner = planner_for({"kdtree": KdTree(), "progrega": Progrega()}[run.strategy], run.seed)
         assert run.result.figures == Simulation(case.setup, planner, case.timing).run(case.loads())
-        assert run.result.course.time.tolist() == [5, 10, 15, 20]
-        assert run.result.course.peak.mean() == pytest.approx(run.result.figures.peak)
-        assert run.result.course.cross.mean() == pytest.approx(run.result.figures.cross)
+        assert run.result.series.time.tolist() == [5, 10, 15, 20]
+        assert run.result.series.peak.mean() == pytest.approx(run.result.figures.peak)
+        assert run.result.series.cross.mean() == pytest.approx(run.result.figures.cross)
         handoffs = run.result.figures.forced + run.result.figures.walked
-        assert run.result.course.handoffs.mean() == pytest.approx(handoffs)
+        assert run.result.series.handoffs.mean() == pytest.approx(handoffs)
 
 
 def test_processes_give_the_same_results_in_the_same_order():
