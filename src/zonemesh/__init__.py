@@ -16,27 +16,43 @@ if TYPE_CHECKING:
     from zonemesh.balancer.strategies.oneshot import Plan as Plan
     from zonemesh.balancer.strategies.oneshot import plan as plan
     from zonemesh.errors import InputError as InputError
+    from zonemesh.game.channels import channel as channel
+    from zonemesh.game.contract import GUEST as GUEST
     from zonemesh.game.contract import Game as Game
-    from zonemesh.game.contract import Scene as Scene
+    from zonemesh.game.contract import Kind as Kind
+    from zonemesh.game.contract import LoginRefused as LoginRefused
+    from zonemesh.game.messages import Event as Event
+    from zonemesh.game.messages import Message as Message
+    from zonemesh.game.messages import migrates as migrates
+    from zonemesh.game.messages import on as on
+    from zonemesh.game.scene import Scene as Scene
     from zonemesh.game.walkers import Walkers as Walkers
     from zonemesh.game.walls import Walls as Walls
     from zonemesh.world.files import read_setup as read_setup
     from zonemesh.world.grid import World as World
 
 _MODULES = {
+    "Event": "zonemesh.game.messages",
+    "GUEST": "zonemesh.game.contract",
     "Game": "zonemesh.game.contract",
     "InputError": "zonemesh.errors",
+    "Kind": "zonemesh.game.contract",
+    "LoginRefused": "zonemesh.game.contract",
+    "Message": "zonemesh.game.messages",
     "Plan": "zonemesh.balancer.strategies.oneshot",
-    "Scene": "zonemesh.game.contract",
+    "Scene": "zonemesh.game.scene",
     "Snapshot": "zonemesh.balancer.model.snapshot",
     "Strategy": "zonemesh.balancer.strategies.contract",
     "Walkers": "zonemesh.game.walkers",
     "Walls": "zonemesh.game.walls",
     "World": "zonemesh.world.grid",
+    "channel": "zonemesh.game.channels",
     "check_strategy": "zonemesh.balancer.strategies.conformance",
     "compare": "zonemesh.balancer.offline.comparison.compare",
     "completed": "zonemesh.balancer.model.placement",
     "mended": "zonemesh.balancer.model.placement",
+    "migrates": "zonemesh.game.messages",
+    "on": "zonemesh.game.messages",
     "plan": "zonemesh.balancer.strategies.oneshot",
     "read_setup": "zonemesh.world.files",
 }

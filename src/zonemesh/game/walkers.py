@@ -5,7 +5,6 @@ import numpy as np
 from zonemesh.arrays import FloatArray, Mask, Positions, StructArray
 from zonemesh.game.contract import Game, Scene
 from zonemesh.game.walkers_codec import DIGEST_FACTOR, GIVE, STARTING_COINS, STEER, WALK_TO
-from zonemesh.game.walls import Walls
 from zonemesh.kernels import kernel
 from zonemesh.rows import as_words, positions_of
 from zonemesh.world.grid import World
@@ -15,6 +14,8 @@ _HORIZON = 1e12
 
 
 class Walkers(Game):
+    """The built-in game. `walkers_codec` makes its inputs."""
+
     state = np.dtype(
         [(name, "<f4") for name in ("x", "y", "goal_x", "goal_y", "speed")]
         + [("coins", "<u4"), ("digest", "<u4")]
@@ -26,13 +27,10 @@ class Walkers(Game):
 
     def __init__(self, world: World) -> None:
         super().__init__(world)
-        self._walls = Walls(world)
+        self.precision = min(1 / 32, world.view_radius / 960)
 
     def spawn(self, wishes: Positions) -> StructArray:
-        states = np.zeros(len(wishes), self.state)
-        states["x"], states["y"] = self._walls.on_ground(wishes).T
-        states["coins"] = STARTING_COINS
-        return states
+        return self.new_states(wishes, coins=STARTING_COINS)
 
     def apply(self, states: StructArray, inputs: StructArray, scene: Scene) -> None:
         _steer(states, inputs, as_words(inputs), float(self.speed_limit))
@@ -43,10 +41,13 @@ class Walkers(Game):
 
     def step(self, states: StructArray, scene: Scene) -> None:
         steps = _steps(states, scene.driven, scene.seconds)
-        states["x"], states["y"] = self._walls.moved(positions_of(states), steps).T
+        states["x"], states["y"] = self.walls.moved(positions_of(states), steps).T
 
     def receive(self, states: StructArray, gifts: StructArray) -> None:
         states["coins"] += gifts
+
+    def receive_returned(self, states: StructArray, gifts: StructArray) -> None:
+        self.receive(states, gifts)
 
 
 @kernel

@@ -22,6 +22,8 @@ class Frame(Protocol):
 
 
 class Own(NamedTuple):
+    """What a player sees of its own avatar."""
+
     x: float
     y: float
     coins: int
