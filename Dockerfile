@@ -4,6 +4,7 @@ COPY pyproject.toml README.md ./
 COPY balancer balancer
 COPY loadgen loadgen
 COPY services services
+COPY clients clients
 COPY src src
 RUN python -m venv /opt/zonemesh
 RUN /opt/zonemesh/bin/python -m pip install --no-cache-dir .

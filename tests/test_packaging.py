@@ -43,7 +43,7 @@ def run(*command, **options):
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkout")
-    for name in ("src", "proto", "balancer", "services", "loadgen"):
+    for name in ("src", "proto", "balancer", "services", "loadgen", "clients"):
         no_caches = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=no_caches)
     for name in ("pyproject.toml", "README.md"):

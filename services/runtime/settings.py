@@ -1,7 +1,6 @@
 """The settings that the balancer, cell servers and gateways share."""
 
 import errno
-import ipaddress
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,13 +90,6 @@ def split_address(text: str) -> tuple[str, int | None]:
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
         raise InputError(f"write an address as host:port, not {text!r}")
     return host.strip("[]"), int(port)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @contextmanager

@@ -1,0 +1,2 @@
+export { Client, Refused } from "./client.js";
+export { ProtocolError, Session } from "./session.js";
