@@ -42,7 +42,13 @@ x-member: &member
   stop_grace_period: 30s
   healthcheck:
     <<: *check-timing
-    test: [CMD, python, -Sc, &fetch "import sys, urllib.request as r; r.urlopen(sys.argv[1])", "http://127.0.0.1:9100/readyz"]
+    # Docker may set http_proxy in every container, so each health check switches proxies off.
+    test:
+      - CMD
+      - python
+      - -Sc
+      - &fetch "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
+      - http://127.0.0.1:9100/readyz
 
 services:
   # Each secret has its own volume, mounted only where it is needed.
@@ -110,6 +116,11 @@ services:
   gateway:
     <<: *member
     command: [zonemesh, gateway, --public-url, "ws://127.0.0.1:8002"]
+    environment:
+      <<: *settings
+      ZONEMESH_METRICS_PORT: "9100"
+      # Docker's own networks, so that Locust's bots are exempt from the limits on new avatars.
+      ZONEMESH_UNLIMITED_FROM: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     ports: ["127.0.0.1:8002:8002"]
 
   locust:
@@ -134,18 +145,19 @@ services:
 
   prometheus:
     <<: *confined
-    image: prom/prometheus:v3.5.0
+    build: deploy/prometheus
     command: [--config.file=/etc/prometheus/prometheus.compose.yml, --storage.tsdb.path=/prometheus]
-    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    volumes: ["prometheus:/prometheus"]
     ports: ["127.0.0.1:9090:9090"]
     healthcheck:
       <<: *check-timing
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
   grafana:
     <<: *confined
-    image: grafana/grafana:12.1.1
+    build: deploy/grafana
     environment:
+      NO_PROXY: prometheus
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_SECURITY_ADMIN_PASSWORD__FILE: /secrets/grafana/password
@@ -158,18 +170,14 @@ services:
       GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
       GF_SECURITY_DISABLE_GRAVATAR: "true"
-    volumes:
-      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
-      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
-      - grafana-password:/secrets/grafana:ro
-      - grafana:/var/lib/grafana
+    volumes: ["grafana-password:/secrets/grafana:ro", "grafana:/var/lib/grafana"]
     ports: ["127.0.0.1:3000:3000"]
     depends_on:
       secrets: {condition: service_completed_successfully}
       prometheus: {condition: service_healthy}
     healthcheck:
       <<: *check-timing
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:
   secret:

@@ -98,14 +98,13 @@ FLEET = [
         "percentunit",
         limit=1,
     ),
-    graph("Avatars", "In each server's region.", by("server", "zonemesh_server_avatars")),
+    graph("Avatars", "Owned by each server.", by("server", "zonemesh_server_avatars")),
     graph("Cells", "In each server's region.", by("server", "zonemesh_server_cells")),
     graph(
         "Tick time, 99th percentile",
-        "A tick has 100 ms.",
+        "It must stay under the game's tick: 100 ms at 10 ticks a second.",
         {"{{server}}": quantile(0.99, "tick_seconds", "server")},
         "s",
-        limit=0.1,
     ),
     graph("Ghosts", "Copies of other servers' avatars.", by("server", "zonemesh_ghosts")),
     graph("Bytes sent", "By receiver.", by("to", rate("sent_bytes_total"), "sum"), "Bps"),
@@ -195,7 +194,20 @@ PLAYERS = [
     graph(
         "Messages a second",
         "From players and to them.",
-        {"inputs": f"sum({rate('inputs_total')})", "frames": f"sum({rate('frames_total')})"},
+        {name: f"sum({rate(f'{name}_total')})" for name in ("inputs", "frames", "events")},
+    ),
+    graph(
+        "Set aside",
+        "What the game fails on. It is kept in Redis until an operator releases it.",
+        {
+            "avatars": "max(zonemesh_set_aside_avatars)",
+            "gifts and messages": "max(zonemesh_set_aside_gifts)",
+        },
+    ),
+    graph(
+        "Game errors a second",
+        "Calls of the game that raised. The server's log has the traceback.",
+        by("server", rate("game_errors_total"), "sum"),
     ),
     graph(
         "Bytes sent to players",

@@ -18,6 +18,7 @@ spec:
           labelSelector:
             matchLabels: {role: cell}
       # On SIGTERM a cell server hands everything over, and only then exits.
+      # If Redis is away, it keeps trying to save for all of this time.
       terminationGracePeriodSeconds: 60
       containers:
         - name: zonemesh

@@ -26,16 +26,17 @@ spec:
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             - name: ZONEMESH_ID
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
-          # A new pod compiles its hot loops before it answers.
+          # Only /readyz waits for the hot loops to be compiled. /healthz can answer before that.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             periodSeconds: 2
-            failureThreshold: 90
+            timeoutSeconds: 2
+            failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 2
-          # Patient, since an overloaded server is slow, not dead.
+          # Lenient, because an overloaded server is slow, not dead.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

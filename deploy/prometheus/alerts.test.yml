@@ -83,6 +83,25 @@ tests:
         exp_samples:
           - {labels: '{alertname="ZonemeshRedisCameBackEmpty"}', value: 1}
 
+  - name: a faulty build is rolled out
+    interval: 10s
+    input_series:
+      - *leader
+      - *gateway
+      - {series: zonemesh_set_aside_avatars, values: 0 1x17 0x70}
+      - {series: zonemesh_set_aside_gifts, values: 0 2x17 0x70}
+      - {series: 'zonemesh_game_errors_total{server="a"}', values: 0+100x18 1800x70}
+      - {series: zonemesh_refused_members_total, values: 0 1x88}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{alertname="ZonemeshAvatarSetAside"}', value: 1}
+          - {labels: '{alertname="ZonemeshGiftSetAside"}', value: 1}
+          - {labels: '{alertname="ZonemeshGameFailing"}', value: 1}
+          - {labels: '{alertname="ZonemeshMemberRefused"}', value: 1}
+      - {expr: *firing, eval_time: 12m, exp_samples: []}
+
   - name: links are cut while a server drains
     interval: 10s
     input_series:

@@ -34,7 +34,7 @@ groups:
         expr: sum(increase(zonemesh_redis_resets_total[30m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: Redis lost its data, and with it the state of absent players.
+          summary: Redis lost data, and with it some or all of the state of absent players.
 
       - alert: ZonemeshProcessDown
         expr: up{job="zonemesh"} == 0
@@ -48,6 +48,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A cell server was fenced as dead in the last ten minutes.
+
+      - alert: ZonemeshAvatarSetAside
+        expr: zonemesh_set_aside_avatars > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The game fails on {{ $value }} avatars, which stay out of play until released."
+
+      - alert: ZonemeshGiftSetAside
+        expr: zonemesh_set_aside_gifts > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The game fails on {{ $value }} gifts or messages, which wait until released."
+
+      - alert: ZonemeshGameFailing
+        expr: rate(zonemesh_game_errors_total[1m]) > 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The game's code keeps raising errors on {{ $labels.server }}."
+
+      - alert: ZonemeshMemberRefused
+        expr: sum(increase(zonemesh_refused_members_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A cell server or gateway of another build or Redis database was refused.
 
       - alert: ZonemeshCutOffFromLeader
         expr: zonemesh_balancer_up == 0 and on () zonemesh_leader == 1

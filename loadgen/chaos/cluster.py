@@ -1,11 +1,15 @@
 """A small cluster with two of everything but Redis, and every link inside it through a relay."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from zonemesh.errors import InputError
 from zonemesh.loadgen.api import Api
+from zonemesh.loadgen.chaos.checks import TIMEOUT
 from zonemesh.loadgen.chaos.network import LOOPBACK, Network
+from zonemesh.services.launcher.children import Child
 from zonemesh.services.launcher.cluster import LocalCluster
 
 # Small enough that a few dozen players always meet and cross borders.
@@ -26,16 +30,24 @@ _PORT_FOR_PEERS = {"redis": "port", "balancer": "grpc_port", "cell": "port"}
 class ChaosCluster:
     """Use with `async with`. The relays live in the caller's event loop, which must not block."""
 
-    def __init__(self, data: Path, servers: int, env: dict[str, str] | None = None) -> None:
+    def __init__(self, data: Path, servers: int, game: str) -> None:
         data.mkdir(parents=True, exist_ok=True)
         (data / "world.toml").write_text(WORLD.format(capacities=[CAPACITY] * servers))
+        self.poisoned = data / "poisoned"
+        """The file that holds the id of the avatar on which the game fails, if any."""
+        self.poisoned.write_text("")
         self.local = LocalCluster(
             data,
             data / "world.toml",
             balancers=2,
             gateways=2,
             restart=True,
-            env=env,
+            save_timeout=TIMEOUT,
+            env={
+                "ZONEMESH_GAME": "zonemesh.loadgen.chaos.games:Poisonable",
+                "ZONEMESH_CHAOS_GAME": game,
+                "ZONEMESH_CHAOS_POISONED": str(self.poisoned),
+            },
         )
         self.network = Network(lambda name: self.local[name].pid)
         self.apis = [Api(url, self.local.token) for url in self.local.urls]
@@ -59,6 +71,16 @@ class ChaosCluster:
 
     def names(self, kind: str) -> list[str]:
         return [child.name for child in self.local.of_kind(kind)]
+
+    @contextmanager
+    def extra_process(self, name: str, command: list[str]) -> Iterator[Child]:
+        """Runs a program that is no part of the fleet, with the settings of a gateway."""
+        env = self.local["gateway-0"].env
+        child = self.local.add(name, "extra", command, env=env, restart=False)
+        try:
+            yield child
+        finally:
+            self.local.children.pop(name).kill()
 
     def leader(self) -> str:
         """It blocks, as `check_health` does."""

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-How = Literal["kill", "terminate", "freeze", "cut"]
+How = Literal["kill", "terminate", "freeze", "cut", "poison", "mix", "fail over", "stop", "starve"]
 
 BRIEF = 0.3, 1.5
 """Seconds: over before anybody is declared dead."""
-LASTING = 3.5, 6.0
+LASTING = 3.5, 4.5
 """Long enough for fencing or a new leader, so that the victim wakes up out of date."""
 BRIEF_CHANCE = 0.25
 
 
 @dataclass(frozen=True)
 class Action:
-    """One thing that is done to one process."""
+    """One thing that is done to the cluster."""
 
     how: How
     victim: str
-    """cell, gateway, redis, leader or standby."""
+    """Such as cell, gateway, redis, leader or standby."""
     other: str | None = None
     """For a cut of one link, its far end. With none, all of the victim's links are cut."""
 
@@ -35,7 +35,7 @@ class Fault:
     actions: tuple[Action, ...]
     """At most one is a cut."""
     seconds: float
-    """Until what was frozen or cut is restored."""
+    """Until what was frozen, cut or starved is restored."""
 
     @property
     def kind(self) -> str:
@@ -66,6 +66,9 @@ CATALOGUE: tuple[tuple[Action, ...], ...] = (
     (Action("kill", "cell"), Action("kill", "leader")),
     (Action("kill", "cell"), Action("freeze", "redis")),
     (Action("kill", "standby"),),
+    (Action("fail over", "redis"),),
+    (Action("stop", "everything"),),
+    (Action("kill", "cell"), Action("starve", "everything")),
 )
 KINDS = [Fault(actions, 0.0).kind for actions in CATALOGUE]
 
@@ -75,7 +78,7 @@ def faults(chance: random.Random) -> Iterator[Fault]:
     catalogue, brief_chance = list(CATALOGUE), 0.0
     while True:
         for actions in catalogue:
-            lasts = any(action.how in ("freeze", "cut") for action in actions)
+            lasts = any(action.how in ("freeze", "cut", "starve") for action in actions)
             seconds = chance.uniform(*(BRIEF if chance.random() < brief_chance else LASTING))
             yield Fault(actions, seconds if lasts else 0.0)
         chance.shuffle(catalogue)

@@ -69,7 +69,7 @@ async def run_chaos(
     wanted = (fault for fault in faults(chance) if only in fault.kind)
     planned = list(itertools.islice(wanted, count))
     async with (
-        ChaosCluster(data, servers) as chaos_cluster,
+        ChaosCluster(data, servers, "zonemesh:Walkers") as chaos_cluster,
         Witnesses(
             chaos_cluster.local.setup.world, chaos_cluster.local.gateway_urls, bots, seed
         ) as witnesses,

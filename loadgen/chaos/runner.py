@@ -2,17 +2,15 @@
 
 import asyncio
 import random
-import signal
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 
 from zonemesh.loadgen.api import Unavailable
 from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.chaos.cluster import ChaosCluster
-from zonemesh.loadgen.chaos.faults import Action, Fault
-from zonemesh.loadgen.chaos.network import Cut
+from zonemesh.loadgen.chaos.faults import Fault
+from zonemesh.loadgen.chaos.injector import Injector
 from zonemesh.loadgen.chaos.witnesses import Witnesses
 
 GIVE_UP_ON_GATEWAY = 1.0
@@ -59,24 +57,34 @@ class Runner:
             witness.longest_wait = 0.0
             witness.endings.clear()
         gateway_of = {witness: witness.gateway for witness in witnesses.steady}
-        pids = {name: child.pid for name, child in self._cluster.local.children.items()}
-        victims = [self._apply(action, candidates) for action in fault.actions]
-        urls = dict(
-            zip(self._cluster.names("gateway"), self._cluster.local.gateway_urls, strict=True)
-        )
-        failed = {urls[name] for name in victims if name in urls}
-        await self._hold(fault.seconds, failed)
-        repaired_at = time.monotonic()
-        await self._repair(fault, {name: pids[name] for name in victims})
+        children = self._cluster.local.children
+        pids = {name: child.pid for name, child in children.items()}
+        injector = Injector(self._cluster, witnesses, candidates, self._random)
+        async with AsyncExitStack() as actions:
+            for action in fault.actions:
+                await actions.enter_async_context(injector.applied(action))
+            urls = zip(
+                self._cluster.names("gateway"), self._cluster.local.gateway_urls, strict=True
+            )
+            failed = {url for name, url in urls if name in injector.victims}
+            await self._hold(fault.seconds, failed)
+            repaired_at = time.monotonic()
         await self.settle()
-        violations = witnesses.take_violations() + [
+        violations = injector.violations + witnesses.take_violations()
+        violations += [
             f"avatar {witness.session.avatar} was disconnected, with code {witness.endings[0]}"
             for witness, gateway in gateway_of.items()
-            if witness.endings and gateway not in failed
+            if witness.endings and gateway not in failed and witness not in injector.may_disconnect
         ]
-        recovery = max(witness.longest_wait for witness in witnesses.steady)
+        violations += [
+            f"{name} ended, although the fault did not end it; see its log"
+            for name, pid in pids.items()
+            if children[name].pid != pid and name not in injector.may_end
+        ]
+        measured = set(witnesses.steady) - injector.may_disconnect or witnesses.steady
+        recovery = max(witness.longest_wait for witness in measured)
         healed = time.monotonic() - repaired_at
-        return Result(fault.kind, victims, fault.seconds, recovery, healed, violations)
+        return Result(fault.kind, injector.victims, fault.seconds, recovery, healed, violations)
 
     async def audit(self) -> None:
         await self._witnesses.audit(self._cluster.apis[0])
@@ -99,21 +107,6 @@ class Runner:
             await asyncio.to_thread(self._cluster.apis[0].call, "POST", "rebalance", request)
         await asyncio.sleep(self._random.uniform(0, 0.3))
 
-    def _apply(self, action: Action, candidates: dict[str, list[str]]) -> str:
-        child = self._cluster.local[candidates[action.victim].pop()]
-        match action.how:
-            case "kill":
-                child.kill()
-            case "terminate":
-                child.signal(signal.SIGTERM)
-            case "freeze":
-                child.freeze()
-            case "cut":
-                self._cluster.network.cut(
-                    Cut(child.name, action.other and candidates[action.other].pop())
-                )
-        return child.name
-
     async def _hold(self, seconds: float, failed_gateways: set[str]) -> None:
         await asyncio.sleep(min(seconds, GIVE_UP_ON_GATEWAY))
         if seconds > GIVE_UP_ON_GATEWAY:
@@ -121,15 +114,3 @@ class Runner:
                 if witness.gateway in failed_gateways:
                     witness.hang_up()
             await asyncio.sleep(seconds - GIVE_UP_ON_GATEWAY)
-
-    async def _repair(self, fault: Fault, victims: dict[str, int]) -> None:
-        """Thaw and reconnect, and wait for the launcher to replace what was ended."""
-        self._cluster.network.cut(None)
-        for name in victims:
-            self._cluster.local[name].thaw()
-        for action, (name, pid) in zip(fault.actions, victims.items(), strict=True):
-            if action.how in ("kill", "terminate"):
-                await wait_until_passes(partial(self._check_replaced, name, pid))
-
-    def _check_replaced(self, name: str, pid: int) -> str | None:
-        return f"{name} was not replaced" if self._cluster.local[name].pid == pid else None

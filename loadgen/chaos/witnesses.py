@@ -38,6 +38,11 @@ class Witness(Player):
         """For a frame, or for an input to be confirmed, since it was last set to 0."""
         self._unconfirmed: deque[tuple[int, float]] = deque()
         self._last_frame_at = math.inf
+        self._least_applied = 0
+
+    def expect_no_rewind(self) -> None:
+        """The next frame must still show every input that this player has seen applied."""
+        self._least_applied = self.session.frame.applied if self.session.frame else 0
 
     def send(self, body: bytes) -> int:
         number = super().send(body)
@@ -45,7 +50,10 @@ class Witness(Player):
         return number
 
     def on_frame(self, frame: Frame) -> None:
-        now = time.monotonic()
+        if frame.applied < self._least_applied:
+            lost = self._least_applied - frame.applied
+            self.violations.append(f"avatar {self.session.avatar} lost {lost} inputs in the stop")
+        now, self._least_applied = time.monotonic(), 0
         waiting_since, self._last_frame_at = self._last_frame_at, now
         while self._unconfirmed and self._unconfirmed[0][0] <= frame.applied:
             waiting_since = min(waiting_since, self._unconfirmed.popleft()[1])

@@ -2,23 +2,21 @@
 
 import asyncio
 import logging
-import signal
+import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from zonemesh.arrays import FloatArray, Int64Array
 from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
-from zonemesh.polling import poll_async
 from zonemesh.services.cell.server import CellServer, Limits
+from zonemesh.services.cell.shutdown import Shutdown
 from zonemesh.services.cell.streams import Streams
 from zonemesh.services.cell.warm_up import warm_up
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.plans import Plan
-from zonemesh.services.protocol.player import TICK
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import GhostBatch, PlayerBatch
 from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
@@ -28,18 +26,17 @@ from zonemesh.services.runtime.clock import ticks, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.metrics import CellMetrics
 from zonemesh.services.runtime.probes import serve_probes
-from zonemesh.services.runtime.settings import Settings, address
+from zonemesh.services.runtime.settings import UNSAVED_STATUS, Settings, address
 from zonemesh.services.runtime.store_client import Store
 from zonemesh.services.runtime.tasks import run_until_one_ends
+from zonemesh.services.runtime.watchdog import Watchdog
 from zonemesh.services.store.creation import character_claims
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 8.0
-_SAVE_SECONDS = 1.5
-"""With the above, under the ten seconds that Docker allows after SIGTERM."""
-_LAST_GHOSTS_SECONDS = 3 * TICK
-_UNUSED_TICKS = 300
+_UNUSED_LINK_SECONDS = 30
+_HUNG_SECONDS = 15
+"""Above the 10 s after which the leader fences a server whose tick has not ended."""
 
 
 @dataclass(frozen=True)
@@ -64,22 +61,25 @@ class CellProcess(Member):
         self._streams = Streams(self._layout.sent, self._on_gateway_batch, self._on_peer_batch)
         self._server: CellServer | None = None
         self._batch_due, self._planned = asyncio.Event(), asyncio.Event()
-        self._drain, self._stop = asyncio.Event(), asyncio.Event()
+        self._shutdown, self._period = Shutdown(self), 1 / options.game.tick_rate
         self._tick_seconds: list[float] = []
         self._playing = True
 
     async def run(self) -> None:
-        """Serve until SIGTERM, which hands everything over first, or SIGINT, which only saves."""
-        settings, options, loop = self._settings, self._options, asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGTERM, self._drain.set)
-        loop.add_signal_handler(signal.SIGINT, self._stop.set)
+        """Serves until a signal. Exits with UNSAVED_STATUS if Redis then lacks any changes."""
+        self._shutdown.handle_signals()
         add = partial(add_MeshServicer_to_server, self._streams)
-        listener, port = await rpc.serve(settings, options.port, "zonemesh.v1.Mesh", add)
+        listener, port = await rpc.serve(
+            self._settings, self._options.port, "zonemesh.v1.Mesh", add
+        )
         try:
-            await run_until_one_ends(partial(self._serve, port), self._shut_down)
+            await run_until_one_ends(partial(self._serve, port), self._shutdown.run)
         finally:
             await listener.stop(None)
             await self._store.close()
+        if lost := self._shutdown.lost:
+            print(f"Error: stopped without saving, and lost {lost}", file=sys.stderr)
+            sys.exit(UNSAVED_STATUS)
 
     def follow(self, plan: Plan) -> None:
         incarnation = self._client.incarnation
@@ -92,16 +92,17 @@ class CellProcess(Member):
         self._planned.set()
 
     def fenced(self) -> None:
+        self._shutdown.note_loss()
         self._server = None
         self._metrics.fenced.inc()
 
     def drain_refused(self, reason: str) -> None:
         log.warning("stopping without a drain: %s", reason)
-        self._stop.set()
+        self._shutdown.skip_drain()
 
     def load(self) -> tuple[Load, float] | None:
         seconds, self._tick_seconds = self._tick_seconds, []
-        busy = sum(seconds) / len(seconds) / TICK if seconds else 0.0
+        busy = sum(seconds) / len(seconds) / self._period if seconds else 0.0
         return (self._server.load(), busy) if self._server else None
 
     def positions(self) -> tuple[Int64Array, FloatArray]:
@@ -115,6 +116,32 @@ class CellProcess(Member):
 
     def redis_down(self) -> bool:
         return self._store.down
+
+    def begin_drain(self) -> None:
+        if self._server:
+            self._client.leave()
+
+    def is_drained(self) -> bool:
+        if not (self._server and (plan := self._client.plan)):
+            return True
+        states = {member.incarnation: member.state for member in plan.servers}
+        return (
+            states.get(self._server.incarnation) == pb.SERVER_STATE_DRAINING and self._server.idle
+        )
+
+    def save(self) -> bool:
+        self._playing = False
+        if not (server := self._server):
+            return True
+        server.ownership.flush()
+        self._batch_due.set()
+        return server.fenced or server.ownership.settled
+
+    def describe_unsaved(self) -> str | None:
+        if not (server := self._server) or not (changed := server.table.changed().sum()):
+            return None
+        inputs = (server.table.records["applied"] - server.table.saved["applied"]).sum()
+        return f"{inputs} inputs and the changes to {changed} avatars"
 
     async def _serve(self, port: int) -> None:
         settings, options, metrics = self._settings, self._options, self._metrics
@@ -141,7 +168,9 @@ class CellProcess(Member):
             self._gauge_reader(lambda server: (server.table.rows["overdue"] > 0).sum())
         )
         try:
-            await run_until_one_ends(client.run, self._tick, self._write, self._create_characters)
+            await run_until_one_ends(
+                client.run, self._keep_ticking, self._write, self._create_characters
+            )
         finally:
             await links.close()
 
@@ -158,32 +187,39 @@ class CellProcess(Member):
         if self._server:
             self._server.on_peer_batch(batch)
 
-    async def _tick(self) -> None:
+    async def _keep_ticking(self) -> None:
+        with Watchdog(_HUNG_SECONDS) as watchdog:
+            async for clock in ticks(period=self._period):
+                watchdog.reset()
+                if self._server and self._playing:
+                    self._tick(self._server, clock)
+
+    def _tick(self, server: CellServer, clock: int) -> None:
         metrics, gateways = self._metrics, self._streams.gateways
-        async for clock in ticks():
-            if not (self._server and self._playing):
-                continue
-            began = time.perf_counter()
-            output = self._server.tick(clock, gateways.keys())
-            for gateway, frames in output.frames.items():
-                gateways[gateway].put(*frames)
-            self._links.send(output.ghosts)
-            if clock % _UNUSED_TICKS == 0:
-                self._links.close_unused()
-            self._batch_due.set()
-            for to, size in output.sizes.items():
-                metrics.sent_bytes[to].inc(size)
-            seconds = time.perf_counter() - began
-            metrics.tick_seconds.observe(seconds)
-            if seconds > TICK:
-                metrics.overruns.inc()
-            self._tick_seconds = [*self._tick_seconds[-50:], seconds]
+        began = time.perf_counter()
+        output = server.tick(clock, gateways.keys())
+        for gateway, frames in output.frames.items():
+            gateways[gateway].put(*frames)
+        self._links.send(output.ghosts)
+        if clock % round(_UNUSED_LINK_SECONDS / self._period) == 0:
+            self._links.close_unused()
+        self._batch_due.set()
+        for to, size in output.sizes.items():
+            metrics.sent_bytes[to].inc(size)
+        seconds = time.perf_counter() - began
+        metrics.tick_seconds.observe(seconds)
+        if seconds > self._period:
+            metrics.overruns.inc()
+        self._tick_seconds = [*self._tick_seconds[-50:], seconds]
 
     async def _write(self) -> None:
         while await self._batch_due.wait():
             self._batch_due.clear()
             while (server := self._server) and (batch := server.next_batch()):
-                self._links.send(server.on_store_reply(await self._store.send(batch)))
+                written = await self._store.send(batch)
+                if written and written.fenced:
+                    self._shutdown.note_loss()
+                self._links.send(server.on_store_reply(written))
                 while server.ownership.handoffs:
                     kind, count = server.ownership.handoffs.popitem()
                     self._metrics.handoffs[kind].inc(count)
@@ -200,43 +236,3 @@ class CellProcess(Member):
                     done = plan.generation
                 else:
                     await asyncio.sleep(0.5)
-
-    async def _shut_down(self) -> None:
-        await run_until_one_ends(self._drain_on_request, self._stop.wait)
-        if server := self._server:
-            self._playing = False
-
-            def saved() -> bool:
-                server.ownership.flush()
-                self._batch_due.set()
-                return server.fenced or server.ownership.settled
-
-            if not await _becomes_true(saved, _SAVE_SECONDS):
-                log.warning("stopping with changes that Redis has not confirmed")
-
-    async def _drain_on_request(self) -> None:
-        await self._drain.wait()
-        if not self._server:
-            return
-
-        def empty() -> bool:
-            server, plan = self._server, self._client.plan
-            if not (server and plan):
-                return True
-            states = {member.incarnation: member.state for member in plan.servers}
-            return states.get(server.incarnation) == pb.SERVER_STATE_DRAINING and server.idle
-
-        self._client.leave()
-        # Again after a pause, for an avatar sent here by someone who had not yet seen the plan.
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        while await _becomes_true(empty, deadline - time.monotonic()):
-            await asyncio.sleep(_LAST_GHOSTS_SECONDS)
-            if empty():
-                return
-        log.warning("the drain did not finish; the other servers will take over from Redis")
-
-
-async def _becomes_true(condition: Callable[[], bool], seconds: float) -> bool:
-    with suppress(TimeoutError):
-        return bool(await poll_async(condition, seconds, TICK / 2))
-    return False

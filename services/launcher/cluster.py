@@ -151,10 +151,13 @@ class LocalCluster:
         command: list[str],
         ports: dict[str, int] | None = None,
         env: Mapping[str, str] | None = None,
+        restart: bool = True,
     ) -> Child:
         """Any program as a child, with the cluster's settings in its environment."""
         output = self.data / "logs" / f"{name}.log"
-        child = Child(name, kind, command, {**self._env, **(env or {})}, output, 0, ports or {})
+        child = Child(
+            name, kind, command, {**self._env, **(env or {})}, output, 0, ports or {}, restart
+        )
         if self._lifeline:
             child.group = self._lifeline.group
             child.start()
@@ -244,9 +247,7 @@ class LocalCluster:
         name = f"{kind}-{len(self.of_kind(kind))}"
         named = [] if kind == "balancer" else [f"--id={name}"]
         numbered = [f"--{flag.replace('_', '-')}={port}" for flag, port in ports.items()]
-        # -P: a folder named `services` or `balancer` where the user stands is not ours.
-        command = [sys.executable, "-P", "-m", "zonemesh", kind, *named, *flags, *numbered]
-        return self.add(name, kind, command, ports)
+        return self.add(name, kind, service_command(kind, *named, *flags, *numbered), ports)
 
     def _port_after(self, host: str, step: int | None) -> int:
         return free_port(host, self._port + step if self._port and step is not None else 0)
@@ -296,6 +297,12 @@ class LocalCluster:
                 if child.restart and is_due and not child.running:
                     log.warning("%s ended, and is started again; see %s", child.name, child.log)
                     child.start()
+
+
+def service_command(*arguments: str) -> list[str]:
+    """The command line that runs `zonemesh` with this interpreter."""
+    # -P: a file in the user's folder must not shadow a library.
+    return [sys.executable, "-P", "-m", "zonemesh", *arguments]
 
 
 def _environment(settings: Settings) -> dict[str, str]:

@@ -8,15 +8,16 @@ from zonemesh.errors import InputError
 from zonemesh.services.runtime.settings import Settings
 
 
-def redis_command(settings: Settings, port: int) -> list[str]:
+def redis_command(settings: Settings, port: int, name: str = "redis") -> list[str]:
     """The password goes into a file that only this user can read, never on the command line."""
-    folder = settings.data.resolve() / "redis"
+    folder = settings.data.resolve() / name
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     options = {
         "bind": settings.host,
         "port": str(port),
         "dir": str(folder),
         "requirepass": settings.secret,
+        "masterauth": settings.secret,
         # A handoff that Redis has confirmed must survive a power cut.
         "appendonly": "yes",
         "appendfsync": "always",

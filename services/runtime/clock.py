@@ -9,19 +9,20 @@ from contextlib import contextmanager
 
 from zonemesh.services.protocol.player import TICK
 
-_MIN_GAP = 0.01
-"""Seconds left to messages between two ticks, however late these are."""
+_MIN_GAP = 0.1
+"""The share of a period that is left to messages between two ticks, however late these are."""
 
 
-async def ticks(early: float = 0.0) -> AsyncIterator[int]:
+async def ticks(early: float = 0.0, *, period: float = TICK) -> AsyncIterator[int]:
     """Each tick's number, `early` seconds before the wall clock reaches it. Late ones are skipped.
 
+    `period` is the seconds between ticks.
     Because all processes tick together, an input or a ghost waits for no more than one tick.
     """
     while True:
         now = time.time() + early
-        tick = math.floor((now + _MIN_GAP) / TICK) + 1
-        await asyncio.sleep(tick * TICK - now)
+        tick = math.floor(now / period + _MIN_GAP) + 1
+        await asyncio.sleep(tick * period - now)
         yield tick
 
 

@@ -18,8 +18,8 @@ from prometheus_client import (
 
 disable_created_metrics()
 
-# A tick has 100 ms, so the buckets are finest just below that.
-_TICK_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.25, 1)
+# A tick has from 17 to 200 ms, so the buckets are finest there.
+_TICK_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.02, 0.035, 0.05, 0.075, 0.1, 0.25, 1)
 _WAIT_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 _Metric = TypeVar("_Metric", Counter, Gauge, Histogram)

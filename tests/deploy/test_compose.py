@@ -36,7 +36,11 @@ def test_ports_are_published_on_loopback_only(services):
 
 def test_images_are_pinned(services):
     images = [service["image"] for service in services.values() if "image" in service]
-    for image in [*images, *(words[0] for kind, *words in dockerfile() if kind == "FROM")]:
+    for context in {
+        service["build"]["context"] for service in services.values() if "build" in service
+    }:
+        images += [words[0] for kind, *words in dockerfile(context) if kind == "FROM"]
+    for image in images:
         assert re.search(r":v?\d+\.\d+\.\d+", image)
 
 
@@ -46,12 +50,19 @@ def test_every_lasting_service_has_a_health_check(services):
     ]
 
 
-def test_what_is_built_or_mounted_from_the_checkout_exists(services):
-    for service in services.values():
-        if build := service.get("build"):
-            assert Path(build["context"], build["dockerfile"]).samefile(ROOT / "Dockerfile")
-        for volume in service.get("volumes", []):
-            assert volume["type"] == "volume" or any(Path(volume["source"]).iterdir())
+def test_nothing_is_mounted_from_the_checkout_where_umask_or_selinux_could_hide_it(services):
+    mounts = [mount for service in services.values() for mount in service.get("volumes", [])]
+    assert {mount["type"] for mount in mounts} == {"volume"}
+
+
+@pytest.mark.parametrize("name", ["prometheus", "grafana"])
+def test_configuration_is_copied_into_the_image_for_its_own_user(services, name):
+    context = services[name]["build"]["context"]
+    copies = [words for kind, *words in dockerfile(context) if kind == "COPY"]
+    assert copies
+    for owner, *sources, _ in copies:
+        assert owner.startswith("--chown=")
+        assert all(Path(context, source).exists() for source in sources)
 
 
 @pytest.mark.slow
@@ -64,6 +75,11 @@ def test_the_services_come_up_from_their_own_commands_with_bots_playing(
     services = {name: service for name, service in services.items() if name != "grafana"}
     with private_network(tmp_path) as hosts:
         environment, folders = build_image(tmp_path)
+        folders["/etc/prometheus"] = ROOT / "deploy/prometheus"
+        # Nothing listens there, so whatever dials the proxy fails.
+        environment |= dict.fromkeys(
+            ("http_proxy", "HTTP_PROXY", "https_proxy"), "http://127.0.0.1:9"
+        )
         stack = Stack(hosts, services, environment, folders | volumes(services, tmp_path))
         stack.up()
 
@@ -133,8 +149,8 @@ class Stack:
         return self.run(name, command if form == "CMD" else ["sh", "-c", *command]).wait() == 0
 
 
-def dockerfile():
-    lines = (ROOT / "Dockerfile").read_text().replace("\\\n", "").splitlines()
+def dockerfile(context=ROOT):
+    lines = Path(context, "Dockerfile").read_text().replace("\\\n", "").splitlines()
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
 
@@ -155,7 +171,9 @@ def build_image(folder):
                 _copy(name, source / words[-1])
         elif kind == "RUN" and words[0] != "useradd":
             program = sys.executable if words[0] == "python" else words[0]
-            subprocess.run([program, *words[1:]], cwd=source, env=environment, check=True)
+            subprocess.run(
+                [shutil.which(program), *words[1:]], cwd=source, env=environment, check=True
+            )
         elif kind == "ENV":
             image = dict(word.split("=", 1) for word in words)
     script = Path(sysconfig.get_path("scripts"), "locust").read_text()

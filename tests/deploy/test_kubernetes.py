@@ -56,6 +56,12 @@ def test_each_service_and_disruption_budget_selects_the_pods_of_its_name(manifes
             assert [pod for pod, given in labels.items() if wanted <= given.items()] == [name]
 
 
+def test_liveness_is_not_probed_until_a_pod_has_compiled_and_is_ready(manifests):
+    for name in ("balancer", "cell", "gateway"):
+        [container] = pod_templates(manifests)[name]["spec"]["containers"]
+        assert container["startupProbe"]["httpGet"] == container["readinessProbe"]["httpGet"]
+
+
 @pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_players_play_on_while_pods_on_separate_hosts_are_replaced(

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option("--only", default="", help="Only faults whose name holds this, such as 'freeze'.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object and nothing else.")
 def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json: bool) -> None:
-    """Kill, freeze and cut off a test cluster's processes, and check the guarantees.
+    """Inject faults into a test cluster, and check the guarantees.
 
     It starts a cluster of its own, and exits with 1 on any violation.
     """
@@ -45,7 +45,7 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
 
     def print_result(result: "Result") -> None:
         click.echo(
-            f"{len(report.results):>4}/{faults}  {result.kind:<27}{', '.join(result.victims):<20}"
+            f"{len(report.results):>4}/{faults}  {result.kind:<31}{', '.join(result.victims):<20}"
             f"recovery {result.recovery:4.1f} s, healed {result.healed:4.1f} s"
             + ("  VIOLATED" if result.violations else ""),
             err=True,
