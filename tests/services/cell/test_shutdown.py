@@ -66,7 +66,7 @@ def test_a_stopping_server_saves_when_redis_is_back_after_15_seconds(cluster):
     assert join(cluster, token)[1].applied == INPUTS
 
 
-def test_the_launcher_brings_redis_back_to_save_after_sigterm_to_all(cluster):
+def test_the_launcher_starts_a_dead_redis_so_that_stopping_servers_can_save(cluster):
     token = play_while_redis_is_away(cluster)
     for child in cluster.children.values():
         child.signal(signal.SIGTERM)

@@ -1,17 +1,24 @@
 """`zonemesh up` as a user runs it."""
 
 import re
-import signal
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
 import httpx
+import numpy as np
 import psutil
 import pytest
+import redis
+import websocket
 
 from tests.waiting import until
+from zonemesh.game.walkers_codec import steer
+from zonemesh.services.launcher.cluster import LocalCluster
+from zonemesh.services.protocol import player as protocol
+from zonemesh.services.protocol.records import HEAD
+from zonemesh.services.runtime.store_client import probe_redis
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +61,7 @@ def alive(processes):
     return living
 
 
-def test_cluster_on_a_map_restarts_a_dead_child_and_ends_whole_on_ctrl_c(tmp_path):
+def test_cluster_on_a_map_restarts_a_dead_child_and_saves_on_sigterm_to_all(tmp_path):
     (tmp_path / "world.toml").write_text(WORLD)
     (tmp_path / "level.map").write_text(MAP)
     with running(tmp_path, "--world=world.toml", "--bots=3") as (launcher, told):
@@ -78,9 +85,30 @@ def test_cluster_on_a_map_restarts_a_dead_child_and_ends_whole_on_ctrl_c(tmp_pat
 
         until(healed)
         children = psutil.Process(launcher.pid).children(recursive=True)
-        launcher.send_signal(signal.SIGINT)
+        player = websocket.create_connection(re.search(r"ws://\S+", told)[0], timeout=60)
+        player.send_binary(protocol.encode_join())
+        avatar = protocol.decode(player.recv()).avatar
+        player.send_binary(protocol.encode_input(1, steer(1, 0)))
+        until(lambda: protocol.decode(player.recv()).applied == 1, interval=0)
+        for process in (*children, psutil.Process(launcher.pid)):
+            process.terminate()
         assert launcher.wait(60) == 0
         until(lambda: not alive(children))
+    assert stored_head(tmp_path / ".zonemesh", avatar)["applied"] == 1
+
+
+def stored_head(data, avatar):
+    cluster = LocalCluster(data, capacities=(), balancers=0, gateways=0)
+    cluster.start()
+    try:
+        until(lambda: not probe_redis(cluster.settings))
+        with redis.Redis.from_url(
+            cluster.settings.redis, password=cluster.settings.secret
+        ) as store:
+            record = store.hget("zonemesh:avatars", avatar.to_bytes(4, "little"))
+        return np.frombuffer(record, HEAD, 1)[0]
+    finally:
+        cluster.stop()
 
 
 def test_killed_launcher_leaves_nothing_behind_and_one_folder_takes_one_cluster(tmp_path):
