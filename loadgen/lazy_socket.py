@@ -6,11 +6,17 @@ costs the cluster. The library still shakes hands and sends.
 
 import time
 from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
 
 import websocket
 from websocket import ABNF
 
+from zonemesh.addresses import is_loopback
+
 _GOODBYE_SECONDS = 2.0
+_NO_PROXY: dict[str, Any] = {"http_proxy_host": "unused", "http_no_proxy": ["*"]}
+"""The library ignores `http_no_proxy`, and reads `http_proxy`, unless it is given a proxy too."""
 
 
 class Dropped(Exception):
@@ -22,9 +28,12 @@ class Dropped(Exception):
 
 
 class LazySocket:
+    """One connection to a gateway."""
+
     def __init__(self, url: str, timeout: float) -> None:
         try:
-            self._websocket = websocket.create_connection(url, timeout, http_no_proxy=["*"])
+            options = _NO_PROXY if is_loopback(urlsplit(url).hostname or "") else {}
+            self._websocket = websocket.create_connection(url, timeout, **options)
         except (OSError, ValueError, websocket.WebSocketException) as error:
             raise Dropped(f"cannot connect to {url}: {error}") from error
         self._unread = b""

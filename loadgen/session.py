@@ -14,8 +14,7 @@ Point = tuple[float, float]
 ANYWHERE = math.nan, math.nan
 
 # Well inside the gateway's limits, as a network may bunch up what was sent evenly.
-_BURST = protocol.INPUT_BURST // 2
-_RATE = protocol.INPUT_RATE * 0.9
+_RATE, _BURST = 54, 150
 
 
 class Violation(Exception):

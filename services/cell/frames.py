@@ -1,165 +1,174 @@
-"""Every player's frame, as a finished WebSocket frame, in one compiled pass."""
+"""Each tick's batch for each gateway: its players' views, and the events that it has yet to get."""
+
+import logging
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Int64Array, Positions, StructArray
+from zonemesh.arrays import Int32Array, Int64Array, Mask, StructArray
 from zonemesh.errors import InputError
-from zonemesh.kernels import kernel
-from zonemesh.rows import as_words, positions_of
+from zonemesh.game.rulebook import Rulebook
+from zonemesh.rows import positions_of, take_rows
+from zonemesh.services.cell.event_log import KEPT_SECONDS, EventLog
 from zonemesh.services.cell.table import Table
-from zonemesh.services.protocol.layout import Layout
-from zonemesh.services.protocol.mesh_rows import ADDRESS
-from zonemesh.services.protocol.player import FRAME
-from zonemesh.world.bins import binned
+from zonemesh.services.cell.visibility import HIDDEN, find_views, renumber_views
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch
+from zonemesh.services.protocol.views import VIEW, Audience, ViewLayout, topics
 
-_LONGEST = 0xFFFF
-"""A payload that a WebSocket header of four bytes can announce."""
-_FINAL_BINARY = 0x82
-_HALVINGS = 6
-_BATCH_BYTES = 16 << 20
-"""Well under gRPC's limit on a message."""
+log = logging.getLogger(__name__)
+
+_LARGEST_VIEW = 0xFFFF
 
 
 class Frames:
-    def __init__(self, layout: Layout, view_radius: float, view_limit: int) -> None:
-        most = (_LONGEST - layout.frame_head.itemsize) // layout.seen.itemsize
-        if view_limit > most:
-            raise InputError(f"a frame of this game holds {most} others; lower --view-limit")
-        self._layout, self._radius, self._limit = layout, float(view_radius), view_limit
-        self._buffer = np.empty(0, np.uint32)
-        self._longest = 4 + layout.frame_head.itemsize + view_limit * layout.seen.itemsize
-        self.at_once = _BATCH_BYTES // self._longest
-        """The most viewers to build frames for in one call."""
+    """Builds FrameBatches. The gateway encodes them for each player."""
+
+    def __init__(self, rulebook: Rulebook, incarnation: int, view_limit: int) -> None:
+        if view_limit > _LARGEST_VIEW:
+            raise InputError(f"a frame holds at most {_LARGEST_VIEW} others; lower --view-limit")
+        self._rulebook, self._incarnation, self._view_limit = rulebook, incarnation, view_limit
+        self._layout = ViewLayout(rulebook.catalog)
+        self._events = EventLog(round(KEPT_SECONDS * rulebook.catalog.tick_rate))
+        self._is_active = False
+        self._failures: set[str] = set()
+
+    @property
+    def busy(self) -> bool:
+        """Whether `build` must be called even if the server is idle."""
+        return self._is_active or self._events.busy
+
+    def emit(
+        self,
+        event_type: int,
+        audience: Audience,
+        sources: StructArray,
+        targets: StructArray | None,
+        rows: StructArray,
+    ) -> None:
+        """Sends events with the next batches. `targets` are avatars' ids or channels' keys."""
+        if len(rows):
+            keys = sources if targets is None else targets
+            self._events.add(event_type, topics(audience, keys), sources, rows)
+
+    def acknowledge(self, gateway: int, sequence: int) -> None:
+        """Takes in a PlayerBatch's `events_heard`."""
+        self._events.acknowledge(gateway, sequence)
 
     def build(
-        self, table: Table, viewers: Int64Array, seen: StructArray, clock: int
-    ) -> tuple[bytes, bytes]:
-        """(addresses, frames) for some rows of the table, with which `seen` begins."""
-        heads = np.zeros(len(viewers), self._layout.frame_head)
-        heads["kind"], heads["tick"] = FRAME, clock & 0xFFFFFFFF
-        heads["version"] = table.records["version"][viewers]
-        heads["applied"] = table.records["applied"][viewers]
-        heads["durable"] = table.saved["applied"][viewers]
-        for field in self._layout.own.names or ():
-            heads["own"][field] = table.states[field][viewers]
+        self,
+        table: Table,
+        watching: Mapping[int, Mask],
+        seen: Sequence[StructArray],
+        clock: int,
+        sequence: int,
+    ) -> dict[int, FrameBatch]:
+        """The batches of one tick, by gateway.
 
-        if len(self._buffer) < len(viewers) * self._longest // 4:
-            self._buffer = np.empty(len(viewers) * self._longest // 2, np.uint32)
-        view = positions_of(seen), as_words(seen), self._radius, self._limit
-        starts, stops = _written(self._buffer, viewers, as_words(heads), *view)
+        Args:
+            table: The avatars that this server owns.
+            watching: For every connected gateway, the rows of `table` that its players drive.
+            seen: For each kind, all the entities known here. seen[0] begins with `table`'s rows.
+            clock: Unix time in ticks.
+            sequence: This server's count of ticks.
+        """
+        viewers = {gateway: np.flatnonzero(rows) for gateway, rows in watching.items()}
+        viewers = {gateway: rows for gateway, rows in viewers.items() if len(rows)}
+        batches = self._build_views(table, viewers, seen) if viewers else {}
+        if self._rulebook.catalog.events:
+            # Gateways put servers' events in order, so each must hear of every tick here.
+            self._events.end_tick(clock, sequence, watching.keys())
+            was_active, self._is_active = self._is_active, self._events.busy or any(map(len, seen))
+            for gateway in watching if was_active or self._is_active else ():
+                batch = batches.setdefault(gateway, FrameBatch())
+                batch.events.extend(self._events.unacknowledged(gateway))
+                batch.resting = not self._is_active
+        for batch in batches.values():
+            batch.server, batch.sequence, batch.clock = self._incarnation, sequence, clock
+        return batches
 
-        addresses = np.empty(len(viewers), ADDRESS)
-        addresses["session"] = table.records["session"][viewers]
-        addresses["slot"], addresses["avatar"] = table.records["slot"][viewers], table.ids[viewers]
-        addresses["start"], addresses["stop"] = starts, stops
-        return addresses.tobytes(), self._buffer[: stops.max() // 4].tobytes()
+    def _build_views(
+        self, table: Table, viewers: dict[int, Int64Array], seen: Sequence[StructArray]
+    ) -> dict[int, FrameBatch]:
+        entities, everyone = self._entity_rows(seen), np.concatenate(list(viewers.values()))
+        radius = float(self._rulebook.game.world.view_radius)
+        starts, stops, members = find_views(
+            positions_of(entities), everyone, radius, self._view_limit
+        )
+        self._mark_hidden(seen, everyone, starts, stops, members)
+        batches = {}
+        for gateway, rows in viewers.items():
+            # Sockets are cheaper to write to in the order in which they were opened.
+            rows = rows[table.records["slot"][rows].argsort()]
+            counts, indexes, shown = renumber_views(rows, starts, stops, members)
+            records, views = take_rows(table.records, rows), np.empty(len(rows), VIEW)
+            for field in ("session", "slot", "version", "applied"):
+                views[field] = records[field]
+            views["avatar"], views["count"] = records["id"], counts
+            views["durable"] = table.saved["applied"][rows]
+            own = np.zeros(len(rows), self._layout.own)
+            _copy_fields(own, records["id"], records["state"])
+            batches[gateway] = FrameBatch(
+                views=views.tobytes(),
+                own=own.tobytes(),
+                channels=self._channels(records["state"]),
+                entities=take_rows(entities, shown).tobytes(),
+                members=indexes.tobytes(),
+            )
+        return batches
 
+    def _entity_rows(self, seen: Sequence[StructArray]) -> StructArray:
+        """What players may see of each entity. Secret fields are left behind."""
+        entities, first = np.zeros(sum(map(len, seen)), self._layout.kinds[0]), 0
+        for kind, rows in enumerate(seen):
+            part = entities[first : first + len(rows)].view(self._layout.kinds[kind])
+            part["kind"], first = kind, first + len(rows)
+            _copy_fields(part, rows["id"], rows)
+        return entities
 
-@kernel(nogil=True)
-def _written(
-    out: StructArray,
-    viewers: Int64Array,
-    heads: StructArray,
-    xy: Positions,
-    seen: StructArray,
-    radius: float,
-    limit: int,
-) -> tuple[Int64Array, Int64Array]:
-    """Writes a frame for each viewer, and gives where each starts and stops, in bytes."""
-    frame_of = np.full(len(xy), -1)
-    frame_of[viewers] = np.arange(len(viewers))
-    starts, stops = np.empty(len(viewers), np.int64), np.empty(len(viewers), np.int64)
-    # In a crowd the nearest are all close by, so smaller circles are tried first.
-    halvings = 0
-    while halvings < _HALVINGS and _fullest_bin(xy, radius / 2**halvings) > limit:
-        halvings += 1
-    at = np.int64(0)
-    for halving in range(halvings, -1, -1):
-        view = radius / 2**halving, limit, limit if halving else 0
-        at = _write_those_with(out, at, frame_of, heads, xy, seen, *view, starts, stops)
-    return starts, stops
+    def _mark_hidden(
+        self,
+        seen: Sequence[StructArray],
+        viewers: Int64Array,
+        starts: Int64Array,
+        stops: Int64Array,
+        members: Int32Array,
+    ) -> None:
+        """Takes out of the views those whom the game hides. If it fails to say, all are hidden."""
+        kinds = [kind for kind in range(len(seen)) if self._rulebook.overrides(kind, "hidden")]
+        if not kinds:
+            return
+        viewers = viewers[starts[viewers].argsort()]
+        watchers = np.repeat(viewers, stops[viewers] - starts[viewers])
+        firsts = np.cumsum([0, *map(len, seen)])
+        for kind in kinds:
+            pairs = np.flatnonzero((members >= firsts[kind]) & (members < firsts[kind + 1]))
+            if len(pairs):
+                entities = take_rows(seen[kind], members[pairs] - firsts[kind])
+                try:
+                    hidden = self._rulebook.hidden(
+                        kind, entities, take_rows(seen[0], watchers[pairs])
+                    )
+                    pairs = pairs[hidden]
+                except Exception:
+                    name = self._rulebook.catalog.kinds[kind].name
+                    self._log_once(f"hidden() failed, so each {name} is hidden whenever it does")
+                members[pairs] = HIDDEN
 
+    def _channels(self, states: StructArray) -> bytes:
+        if self._rulebook.overrides(0, "channels"):
+            try:
+                return topics(Audience.CHANNEL, self._rulebook.channels(states)).tobytes()
+            except Exception:
+                self._log_once("channels() failed, so players are in no channel whenever it does")
+        return b""
 
-@kernel(nogil=True)
-def _write_those_with(
-    out: StructArray,
-    first_word: np.int64,
-    frame_of: Int64Array,
-    heads: StructArray,
-    xy: Positions,
-    seen: StructArray,
-    radius: float,
-    limit: int,
-    least: int,
-    starts: Int64Array,
-    stops: Int64Array,
-) -> np.int64:
-    """Writes the missing frames of those with `least` others in `radius`. Gives the next word."""
-    bins, order, bin_starts, width = binned(xy, radius)
-    x, y, others = xy[order, 0], xy[order, 1], seen[order]
-    hits, squares = np.empty(len(xy), np.uint32), np.empty(len(xy), np.float64)
-    at, one = np.uint64(first_word), np.uint64(1)
-    for me in range(len(xy)):
-        frame, home, count = frame_of[order[me]], bins[order[me]], 0
-        if frame < 0:
-            continue
-        for row in (home - width, home + 0, home + width):
-            for j in range(np.uint32(bin_starts[row - 1]), np.uint32(bin_starts[row + 2])):
-                square = (x[j] - x[me]) ** 2 + (y[j] - y[me]) ** 2
-                hits[np.uint32(count)], squares[np.uint32(count)] = j, square
-                count += (square <= radius * radius) & (j != me)
-        if count < least:
-            continue
-        if count > limit:
-            count = _keep_nearest(hits, squares[:count], limit)
-        frame_of[order[me]] = -1
-
-        header = np.int64(at)
-        for word in heads[frame]:
-            at += one
-            out[at] = word
-        out[header + 1] |= count << 16
-        for j in hits[:count]:
-            for k in range(np.uint32(others.shape[1])):
-                at += one
-                out[at] = others[j, k]
-        at += one
-        size = 4 * (np.int64(at) - header - 1)
-        if size < 126:
-            out[header], starts[frame] = (_FINAL_BINARY | size << 8) << 16, 4 * header + 2
-        else:
-            out[header] = _FINAL_BINARY | 126 << 8 | (size >> 8) << 16 | (size & 0xFF) << 24
-            starts[frame] = 4 * header
-        stops[frame] = 4 * np.int64(at)
-    return np.int64(at)
-
-
-@kernel(nogil=True)
-def _keep_nearest(hits: StructArray, squares: FloatArray, limit: int) -> int:
-    """Moves the `limit` nearest hits to the front, by halving the range of the farthest one's."""
-    nearer, bound, below = -1.0, squares.max(), 0
-    for attempt in range(60):
-        middle, within = 0.0 if attempt == 0 else (nearer + bound) / 2, 0
-        for i in range(len(squares)):
-            within += squares[i] <= middle
-        if within > limit:
-            bound = middle
-        else:
-            nearer, below = middle, within
-        if within == limit or bound == 0:
-            break
-    kept, ties = 0, limit - below
-    for i in range(len(squares)):
-        if squares[i] <= bound and (squares[i] <= nearer or ties > 0):
-            ties -= squares[i] > nearer
-            hits[kept] = hits[i]
-            kept += 1
-    return kept
+    def _log_once(self, message: str) -> None:
+        if message not in self._failures:
+            self._failures.add(message)
+            log.exception(message)
 
 
-@kernel(nogil=True)
-def _fullest_bin(xy: Positions, radius: float) -> int:
-    starts, most = binned(xy, radius)[2], 0
-    for b in range(len(starts) - 1):
-        most = max(most, starts[b + 1] - starts[b])
-    return most
+def _copy_fields(entities: StructArray, ids: StructArray, source: StructArray) -> None:
+    entities["id"], entities["x"], entities["y"] = ids, source["x"], source["y"]
+    for name in entities.dtype["fields"].names or ():
+        entities["fields"][name] = source[name]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
 from zonemesh.arrays import FloatArray, Int64Array, Mask, StructArray
 from zonemesh.balancer.model.load import Load, Meter
 from zonemesh.game.contract import Game
+from zonemesh.game.rulebook import Rulebook
 from zonemesh.rows import concat_rows, copy_rows, positions_of, take_rows
 from zonemesh.services.cell.frames import Frames
 from zonemesh.services.cell.ghosts import Ghosts
@@ -63,7 +63,7 @@ class CellServer:
         self._rules = Rules(game, layout, table, self._seen, self.ownership.post)
         self._sessions = Sessions(table)
         self._territory = Territory(game.world, game.speed_limit, incarnation)
-        self._frames = Frames(layout, game.world.view_radius, limits.view)
+        self._frames = Frames(Rulebook(game), incarnation, limits.view)
         self._meter = Meter(game.world, limits.view)
         self._ticks = self._planned_at = self._metered_at = self._sweep_ends = 0
         self._inputs: list[bytes] = []
@@ -184,21 +184,13 @@ class CellServer:
     def _add_frames(
         self, output: Output, watching: dict[int, Mask], own: StructArray, clock: int
     ) -> None:
-        seen, at_once = self._seen(own), self._frames.at_once
-        new_batch = partial(FrameBatch, server=self.incarnation, sequence=self._ticks)
-        for gateway, watched in watching.items():
-            batches, viewers = [], np.flatnonzero(watched)
-            # Sockets are cheaper to write to in the order in which they were opened.
-            viewers = viewers[self.table.records["slot"][viewers].argsort()]
-            for first in range(0, len(viewers), at_once):
-                some = viewers[first : first + at_once]
-                addresses, frames = self._frames.build(self.table, some, seen, clock)
-                batches.append(new_batch(addresses=addresses, frames=frames))
-                output.sizes["gateways"] += len(addresses) + len(frames)
+        batches = self._frames.build(self.table, watching, [self._seen(own)], clock, self._ticks)
+        for gateway in watching:
             if replaced := self._sessions.replaced.get(gateway):
-                batches.append(new_batch(replaced=replaced))
-            if batches:
-                output.frames[gateway] = batches
+                batches.setdefault(gateway, FrameBatch()).replaced = replaced
+        for gateway, batch in batches.items():
+            output.frames[gateway] = [batch]
+            output.sizes["gateways"] += batch.ByteSize()
         self._sessions.replaced.clear()
 
     def _add_ghosts(self, output: Output, own: StructArray) -> None:

@@ -1,7 +1,7 @@
 """Reading and writing many plain sockets from compiled loops, with no Python for each.
 
 Only the usual case is handled here: whole INPUT frames in, and frames out that fit the socket's
-buffer. All else is handed back, for the event loop and picows to deal with.
+buffer. All else is handed back, for the event loop to deal with.
 """
 
 import select
@@ -12,15 +12,13 @@ from numba import types
 
 from zonemesh.arrays import Int32Array, Int64Array, StructArray
 from zonemesh.kernels import kernel
-from zonemesh.services.gateway.ring import Ring
+from zonemesh.services.gateway.outgoing import FINAL_BINARY, ByteArray
+from zonemesh.services.gateway.websocket import MASKED, SHORT_HEADER
 
 _SIGNATURE = types.intp(types.intc, types.uintp, types.uintp, types.intc)
 _send: Any = types.ExternalFunction("send", _SIGNATURE)
 _recv: Any = types.ExternalFunction("recv", _SIGNATURE)
 
-_FINAL_BINARY, _MASKED = 0x82, 0x80
-_HEADER = 6
-"""Of a client's frame with under 126 bytes: two bytes, then four of mask."""
 _FRAMES_A_READ = 8
 
 
@@ -51,24 +49,11 @@ class Reader:
         return slots[senders], messages.view(self._message)[:, 0], unusual
 
 
-class Writer:
-    def __init__(self) -> None:
-        try:
-            self._sent = Ring().sent
-        except OSError:
-            self._sent = sent_one_by_one
-
-    def write(
-        self, descriptors: Int32Array, frames: bytes, starts: Int64Array, stops: Int64Array
-    ) -> Int64Array:
-        """Writes what each socket takes without waiting, and gives where in `frames` it stopped."""
-        addresses = starts + np.frombuffer(frames, np.uint8).ctypes.data
-        try:
-            return starts + self._sent(descriptors, addresses, stops - starts)
-        except OSError:
-            # A ring that failed may hold requests, which must never run. These frames are skipped.
-            self._sent = sent_one_by_one
-            return stops
+def write_frames(
+    descriptors: Int32Array, data: ByteArray, starts: Int64Array, stops: Int64Array
+) -> Int64Array:
+    """Writes what each socket takes without waiting, and returns where in `data` it stopped."""
+    return starts + sent_one_by_one(descriptors, starts + data.ctypes.data, stops - starts)
 
 
 @kernel(nogil=True)
@@ -91,7 +76,7 @@ def _read(
     A row (i, start, stop) of `left` says that socket i ended, has more to give, or gave
     received[i, start:stop], which is no such message.
     """
-    room = _FRAMES_A_READ * (_HEADER + size)
+    room = _FRAMES_A_READ * (SHORT_HEADER + size)
     received = np.empty((len(descriptors), room), np.uint8)
     senders = np.empty(len(descriptors) * _FRAMES_A_READ, np.int64)
     messages = np.empty((len(senders), size), np.uint8)
@@ -100,12 +85,12 @@ def _read(
     for i, descriptor in enumerate(descriptors):
         data, at = received[i], 0
         stop = max(0, _recv(descriptor, np.uintp(data.ctypes.data), np.uintp(room), 0))
-        while at + _HEADER + size <= stop:
-            if data[at] != _FINAL_BINARY or data[at + 1] != _MASKED | size:
+        while at + SHORT_HEADER + size <= stop:
+            if data[at] != FINAL_BINARY or data[at + 1] != MASKED | size:
                 break
             for k in range(size):
-                messages[count, k] = data[at + _HEADER + k] ^ data[at + 2 + k % 4]
-            senders[count], count, at = i, count + 1, at + _HEADER + size
+                messages[count, k] = data[at + SHORT_HEADER + k] ^ data[at + 2 + k % 4]
+            senders[count], count, at = i, count + 1, at + SHORT_HEADER + size
         if at < stop or stop == 0 or stop == room:
             left[unusual, 0], left[unusual, 1], left[unusual, 2] = i, at, stop
             unusual += 1

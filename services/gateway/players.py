@@ -1,7 +1,5 @@
-"""The players at a gateway: an object for each connection, and a seat in one array for kernels."""
+"""The players at a gateway: an object for each connection, and a row in one array for kernels."""
 
-import hashlib
-import struct
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,84 +13,105 @@ SESSION_SLOT = np.dtype(
     [
         ("session", "<u8"),  # 0 until Redis has given one
         ("server", "<u4"),  # where inputs go: the sender of the highest version so far
-        ("version", "<u4"),  # these four are from the last frame
+        ("version", "<u4"),  # these four are from the last view
         ("sequence", "<u4"),
         ("applied", "<u4"),
         ("durable", "<u4"),
         ("received", "<u4"),  # the last input taken from the player
+        ("resent", "<u4"),  # the last input sent again, if later ones wait for their turn
         ("avatar", "<u4"),
         ("spent", "<f4"),  # how much of its burst of messages, as of the tick `spent_at`
+        ("deltas", "?"),  # whether it gets deltas and events, or whole views
+        ("blocked", "?"),  # whether its socket is full, so that views are skipped
+        ("spare", "<u2"),
         ("spent_at", "<i8"),
-        ("heard", "<i8"),  # the tick of the last frame or lookup
+        ("heard", "<i8"),  # the tick of the last view or lookup
+        ("written", "<i8"),  # the tick of the last DELTA
         ("progressed", "<i8"),  # the last tick at which no input seemed lost
     ]
 )
 ABOVE_ALL_VERSIONS = 0xFFFFFFFF
 _LONG_AGO = -(1 << 40)
-DROP, FORWARD, FIRST, UNKNOWN = range(4)
-"""What to do with a frame: it is stale, it is good, it is a session's first, or nobody's."""
+SKIP, WHOLE_VIEW, DELTA_VIEW, STALE, UNKNOWN = range(5)
+"""What to do with a view. Those below STALE are current; an UNKNOWN one has no session here."""
 
 
 class Connection(Protocol):
-    def send(self, message: bytes) -> None: ...
+    """What the gateway's logic needs of a player's socket."""
+
+    def send(self, message: bytes) -> None:
+        """Sends the WELCOME. All else goes out as `Outgoing` frames."""
 
     def refuse(self, code: Refusal, reason: str) -> None:
-        """End the connection. The gateway has already forgotten the player."""
+        """Ends the connection. The gateway has already forgotten the player."""
 
 
 @dataclass(slots=True, eq=False)
 class Player:
+    """One connection, from its JOIN on."""
+
     connection: Connection
     slot: int
+    address: str | None
+    """What the limits on joining count this player under; None if it is exempt."""
     present: bool = True
+    has_joined: bool = False
+    """Whether its JOIN has come."""
     token: bytes = b""
+    account: str = ""
     wish: tuple[float, float] | None = None
-    """Where to start, for as long as the avatar has yet to be created."""
+    """Where to start, for as long as the avatar may have to be created."""
+    kicks_before: int | None = None
+    """The number of the last kick when Redis vouched for its token or account, if it has."""
     absent_at: tuple[int, int] = (0, 0)
     """The version and cell at which a lookup last found the avatar out of the world."""
     session: bytes = b""
-    """A packed SESSION, once Redis has vouched for the token."""
+    """A packed SESSION, once its avatar has been found."""
     welcomed: bool = False
 
     @property
     def avatar(self) -> int:
         return int.from_bytes(self.token[:4], "little")
 
-    @property
-    def key(self) -> int:
-        """What Redis holds in place of the token."""
-        return int(struct.unpack_from("<Q", hashlib.sha256(self.token).digest())[0])
+
+def grown(table: StructArray, size: int, axis: int = 0) -> StructArray:
+    """The table, or a copy with zeros added, so that it has at least `size` along `axis`."""
+    if table.shape[axis] >= size:
+        return table
+    padding = [(0, 0)] * table.ndim
+    padding[axis] = 0, size + size // 4 - table.shape[axis]
+    return np.pad(table, padding)
 
 
 @kernel
-def verdicts(
-    seats: StructArray,
-    addresses: StructArray,
-    frames: StructArray,
-    server: int,
-    sequence: int,
-    tick: int,
-) -> Int64Array:
-    """What to do with each frame of a batch. Those that count bring their seats up to date."""
-    found = np.full(len(addresses), DROP)
-    for i in range(len(addresses)):
-        address = addresses[i]
-        if address.slot >= len(seats) or seats[address.slot].session != address.session:
-            found[i] = UNKNOWN
+def judge_views(
+    slots: StructArray, views: StructArray, server: int, sequence: int, tick: int
+) -> tuple[Int64Array, Int64Array]:
+    """Brings the slots up to date with a batch's views.
+
+    Returns what to do with each view, and the slots that had their first.
+    """
+    verdicts, first = np.full(len(views), STALE), []
+    for i in range(len(views)):
+        view = views[i]
+        if view.slot >= len(slots) or not view.session or slots[view.slot].session != view.session:
+            verdicts[i] = UNKNOWN
             continue
-        seat, payload = seats[address.slot], address.start // 4 + 1
-        version, applied = frames[payload + 2], frames[payload + 3]
-        if version < seat.version or (version == seat.version and sequence <= seat.sequence):
+        slot, version, applied = slots[view.slot], view.version, view.applied
+        if version < max(slot.version, 1) or slot.version == ABOVE_ALL_VERSIONS:
             continue
-        found[i] = FORWARD if seat.version else FIRST
-        if not seat.version:
-            seat.received = applied
-        if version > seat.version:
-            seat.progressed = _LONG_AGO
-        elif applied > seat.applied and seat.progressed != _LONG_AGO:
-            seat.progressed = tick
-        if applied >= seat.received:
-            seat.progressed = tick
-        seat.server, seat.version, seat.sequence, seat.heard = server, version, sequence, tick
-        seat.applied, seat.durable = applied, frames[payload + 4]
-    return found
+        if version == slot.version and sequence <= slot.sequence:
+            continue
+        verdicts[i] = SKIP if slot.blocked else DELTA_VIEW if slot.deltas else WHOLE_VIEW
+        if not slot.version:
+            slot.received, slot.written = applied, tick
+            first.append(np.int64(view.slot))
+        if version > slot.version:
+            slot.progressed = _LONG_AGO
+        elif applied > slot.applied and slot.progressed != _LONG_AGO:
+            slot.progressed = _LONG_AGO if 0 < slot.resent <= applied else tick
+        if applied >= slot.received:
+            slot.progressed, slot.resent = tick, 0
+        slot.server, slot.version, slot.sequence, slot.heard = server, version, sequence, tick
+        slot.applied, slot.durable = applied, view.durable
+    return verdicts, np.array(first, np.int64)

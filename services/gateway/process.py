@@ -6,12 +6,19 @@ import resource
 import secrets
 import signal
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zonemesh.game.contract import Game
+from zonemesh.errors import InputError
+from zonemesh.game.contract import GUEST, Game
+from zonemesh.game.rulebook import Rulebook
+from zonemesh.services.gateway.admission import AdmissionPolicy
 from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.gateway.listener import MAX_UNJOINED
+from zonemesh.services.gateway.login_hook import LoginHook, LoginRunner
+from zonemesh.services.gateway.outgoing import Outgoing
 from zonemesh.services.gateway.sockets import Sockets
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.plans import Plan
@@ -26,32 +33,45 @@ from zonemesh.services.runtime.probes import serve_probes
 from zonemesh.services.runtime.settings import Settings, address, listening_socket
 from zonemesh.services.runtime.store_client import Store
 from zonemesh.services.runtime.tasks import run_until_one_ends
+from zonemesh.services.store.accounts import KicksAfter
 
 log = logging.getLogger(__name__)
 
 _EARLY = 0.025
 """Seconds before the cell servers' tick at which inputs are sent on."""
-_SPARE_FILES = 1024
+_KICK_SECONDS = 0.5
+"""How often Redis is asked for kicks."""
+_SPARE_FILES = MAX_UNJOINED + 1024
 _DISCONNECTS = {
     "left": "left",
     Refusal.RESUME.name: "left",
     Refusal.UNKNOWN_TOKEN.name: "left",
     Refusal.REPLACED.name: "replaced",
     Refusal.TOO_SLOW.name: "too_slow",
+    Refusal.SET_ASIDE.name: "set_aside",
+    Refusal.KICKED.name: "kicked",
+    Refusal.BANNED.name: "kicked",
+    "redis_away": "redis_away",
 }
 
 
 @dataclass(frozen=True)
 class GatewayOptions:
+    """The options of `zonemesh gateway`."""
+
     id: str
     port: int
     metrics_port: int
     public_url: str
     max_players: int
     game: type[Game]
+    policy: AdmissionPolicy
+    jwt_hook: LoginHook | None
 
 
 class GatewayProcess(Member):
+    """One run of a gateway."""
+
     def __init__(self, settings: Settings, options: GatewayOptions) -> None:
         self._settings, self._options, self._metrics = settings, options, GatewayMetrics()
         self._store = Store(settings, self._metrics.redis_up)
@@ -85,10 +105,18 @@ class GatewayProcess(Member):
         game, layout = options.game(await fetch_world(settings)), Layout(options.game)
         await self._store.check_game(layout.stored)
         limit = _players_that_fit(options.max_players)
-        self._gateway = gateway = Gateway(game, limit)
-        self._sockets = Sockets(gateway, limit, self._claims_due.set, metrics.join_seconds.observe)
+        rulebook = Rulebook(game)
+        hook = _choose_login_hook(rulebook, options.jwt_hook)
+        policy = replace(options.policy, needs_login=hook is not None)
+        self._gateway = gateway = Gateway(game, limit, policy=policy)
+        self._logins = hook and LoginRunner(hook, gateway, self._claims_due.set)
+        on_welcome = metrics.join_seconds.observe
+        self._sockets = Sockets(gateway, limit, self._on_join, on_welcome, policy.limits)
         with warming_up():
-            game.spawn(np.array([(np.nan, np.nan), np.add(game.world.origin, game.world.size)]))
+            # A spawn that fails is logged when a player asks for it.
+            with suppress(Exception):
+                wishes = np.array([(np.nan, np.nan), np.add(game.world.origin, game.world.size)])
+                rulebook.spawn(wishes, [GUEST] * 2)
             self._sockets.warm_up()
 
         own_address = settings.advertised(listening.getsockname()[1])
@@ -105,12 +133,12 @@ class GatewayProcess(Member):
         metrics.players.set_function(lambda: len(gateway.players))
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(self._links.unreachable))
-        server = await self._sockets.serve(
+        server = self._sockets.serve(
             listening, settings.tls.server_context() if settings.tls else None
         )
         log.info("gateway %s takes players at %s", options.id, registration.address)
         try:
-            await run_until_one_ends(client.run, self._tick, self._claim)
+            await run_until_one_ends(client.run, self._tick, self._claim, self._poll_kicks)
         finally:
             server.close()
             for player in list(gateway.players.values()):
@@ -118,19 +146,35 @@ class GatewayProcess(Member):
             await self._links.close()
             await self._store.close()
 
+    def _on_join(self) -> None:
+        if self._logins:
+            self._logins.start_logins()
+        self._claims_due.set()
+
     def _forward(self, batch: FrameBatch) -> None:
-        frames = batch.frames
-        addresses = self._gateway.on_frame_batch(batch, frames)
-        self._metrics.sent_bytes["players"].inc(self._sockets.send(addresses, frames))
-        self._metrics.frames.inc(len(addresses))
+        self._send(self._gateway.on_frame_batch(batch))
+
+    def _send(self, frames: list[Outgoing]) -> None:
+        if frames:
+            self._metrics.sent_bytes["players"].inc(self._sockets.send(frames))
 
     async def _tick(self) -> None:
         async for _ in ticks(_EARLY):
-            self._sockets.read()
-            self._gateway.tick()
+            self._sockets.tick()
+            frames = self._gateway.tick()
             self._links.send(self._gateway.batches())
+            self._send(frames)
+            self._sockets.enforce_deadlines()
             self._claims_due.set()
             self._report()
+
+    async def _poll_kicks(self) -> None:
+        gateway = self._gateway
+        while True:
+            await asyncio.sleep(_KICK_SECONDS)
+            if gateway.players and gateway.plan:
+                call = KicksAfter(gateway.plan.generation, gateway.last_kick)
+                gateway.kick(call.number, await self._store.send(call) or [])
 
     async def _claim(self) -> None:
         while await self._claims_due.wait():
@@ -142,13 +186,21 @@ class GatewayProcess(Member):
     def _report(self) -> None:
         metrics, counts = self._metrics, self._gateway.counts
         for event, count in counts.items():
-            if event == "inputs":
-                metrics.inputs.inc(count)
+            if event in ("inputs", "frames", "events"):
+                getattr(metrics, event).inc(count)
             elif event in metrics.joins:
                 metrics.joins[event].inc(count)
             else:
                 metrics.disconnects[_DISCONNECTS.get(event, "bad_input")].inc(count)
         counts.clear()
+
+
+def _choose_login_hook(rulebook: Rulebook, jwt_hook: LoginHook | None) -> LoginHook | None:
+    if not rulebook.overrides(0, "login"):
+        return jwt_hook
+    if jwt_hook:
+        raise InputError("the game has its own login(); drop it, or --jwt-key and --jwks-url")
+    return rulebook.game.login
 
 
 def _players_that_fit(wanted: int) -> int:

@@ -1,197 +1,150 @@
-"""Players' WebSockets. picows speaks for each, but steady play goes round it: see `direct`."""
+"""All the sockets on the players' port: reading them, writing to them, and their deadlines.
 
-import asyncio
+Deadlines run on ticks, not on the wall clock, so that a stall of the gateway counts against nobody.
+"""
+
 import socket
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from ssl import SSLContext
-from typing import Any
 
 import numpy as np
-from picows import WSCloseCode, WSFrame, WSListener, WSMsgType, WSTransport, ws_create_server
 
-from zonemesh.arrays import StructArray
-from zonemesh.services.gateway.direct import Reader, Writer
+from zonemesh.services.gateway.connection import JOIN_SECONDS, LINGER_SECONDS, PlayerConnection
+from zonemesh.services.gateway.direct import Reader, write_frames
 from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.gateway.limits import JoinLimits
+from zonemesh.services.gateway.listener import Listener
+from zonemesh.services.gateway.outgoing import Outgoing
 from zonemesh.services.gateway.players import Player
-from zonemesh.services.protocol.player import MAX_MESSAGE, Refusal
-from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch
 
-_JOIN_SECONDS = 10.0
-_BLOCKED_SECONDS = 5.0
-_SEND_BUFFER = 32 << 10
-"""What the system holds for a player that does not read. Beyond it frames are skipped."""
-_UNANSWERED_MS = 15_000
-
-_THROUGH_TRANSPORT, _SKIP = -1, -2
-"""In place of a file descriptor: frames need encrypting, or there is no room for them."""
+_THROUGH_TRANSPORT = -1
+"""In place of a file descriptor: frames need encrypting, or must queue behind others."""
+_PROGRESS_SECONDS = 5
+"""How often each socket's progress is checked."""
 
 
 class Sockets:
+    """Joins a gateway's logic to its players' sockets."""
+
     def __init__(
         self,
         gateway: Gateway,
         max_players: int,
         on_join: Callable[[], None],
         on_welcome: Callable[[float], None],
+        limits: JoinLimits | None = None,
     ) -> None:
         self.gateway, self.on_join, self.on_welcome = gateway, on_join, on_welcome
-        self.descriptors = np.full(max_players, _SKIP, np.int32)
-        self.listeners: dict[int, Listener] = {}
-        self.reader, self._writer = Reader(gateway.message), Writer()
+        self.limits = limits or JoinLimits()
+        self._connections: dict[int, PlayerConnection] = {}
+        self._descriptors = np.full(max_players, _THROUGH_TRANSPORT, np.int32)
+        self._deadlines: dict[PlayerConnection, float] = {}
+        self._reader, self._is_plain = Reader(gateway.message), True
+        self._period, self._ticks, self._awake_at = 1 / gateway.tick_rate, 0, time.monotonic()
 
     def warm_up(self) -> None:
-        """Runs every kernel once."""
-        self.send(self.gateway.on_frame_batch(FrameBatch(), b""), b"")
-        self.read()
+        """Runs every kernel of the gateway once."""
+        none = np.zeros(0, np.int64)
+        self.send([Outgoing(none, none, none, np.zeros(0, np.uint8))])
+        self._reader.read()
+        self.gateway.warm_up()
 
-    async def serve(self, listening: socket.socket, tls: SSLContext | None) -> asyncio.Server:
-        return await ws_create_server(
-            lambda _: Listener(self),
-            sock=listening,
-            backlog=4096,
-            ssl=tls,
-            enable_auto_pong=False,
-            max_frame_size=MAX_MESSAGE,
-            read_buffer_init_size=2048,
-        )
+    def serve(self, listening: socket.socket, tls: SSLContext | None) -> Listener:
+        """Starts accepting. Close the result to stop."""
+        self._is_plain = tls is None
+        self._listener = Listener(listening, tls, self.limits, self._new_connection, self.forget)
+        return self._listener
 
-    def read(self) -> None:
-        """Once a tick, gives the gateway what has come on the sockets that are read directly."""
-        slots, messages, unusual = self.reader.read()
-        self.gateway.receive_many(slots, messages)
+    def tick(self) -> None:
+        """Gives the gateway what has come on the sockets that are read directly."""
+        self.notice_stall()
+        self._awake_at = time.monotonic()
+        slots, messages, unusual = self._reader.read()
+        if len(slots):
+            self.gateway.receive_many(slots, messages)
         for slot, data in unusual.items():
-            if listener := self.listeners.get(slot):
-                listener.hand_back(data)
+            if connection := self._connections.get(slot):
+                self._reader.discard(connection.descriptor)
+                connection.transport.resume_reading()
+                if data:
+                    connection.data_received(data)
 
-    def send(self, addresses: StructArray, frames: bytes) -> int:
-        """Sends each frame to its player, and says how many bytes that was."""
-        slots, starts, stops = (addresses[f].astype(np.int64) for f in ("slot", "start", "stop"))
-        descriptors = self.descriptors[slots]
-        reached = self._writer.write(descriptors, frames, starts, stops)
-        for i in np.flatnonzero((reached < stops) & (descriptors != _SKIP)).tolist():
-            self.listeners[slots[i]].write(frames[reached[i] : stops[i]])
-        return int((stops - starts)[descriptors != _SKIP].sum())
+    def enforce_deadlines(self) -> None:
+        """Once a tick."""
+        self._ticks += 1
+        now = self._ticks * self._period
+        self._listener.tick(now)
+        for connection in [c for c, deadline in self._deadlines.items() if deadline <= now]:
+            self.clear_deadline(connection)
+            connection.expire()
+        turns = round(_PROGRESS_SECONDS / self._period)
+        for slot in range(self._ticks % turns, self.gateway.slots_used, turns):
+            if playing := self._connections.get(slot):
+                playing.check_progress(now)
 
+    def send(self, batches: Iterable[Outgoing]) -> int:
+        """Sends each frame to its player, and returns how many bytes that was."""
+        total = 0
+        for slots, starts, stops, data in batches:
+            total += int((stops - starts).sum())
+            reached = write_frames(self._descriptors[slots], data, starts, stops)
+            if len(unsent := np.flatnonzero(reached < stops)):
+                frames, connections = data[: stops.max()].tobytes(), self._connections
+                rests = slots[unsent].tolist(), reached[unsent].tolist(), stops[unsent].tolist()
+                for slot, start, stop in zip(*rests, strict=True):
+                    if slot in connections:
+                        connections[slot].write(frames[start:stop])
+        return total
 
-class Listener(WSListener):
-    """One connection."""
+    def notice_stall(self) -> None:
+        """Call it before any input is counted, as inputs can be read before the late tick."""
+        now = time.monotonic()
+        if now - self._awake_at > 1.5 * self._period:
+            self.gateway.allow_for_stall(now - self._awake_at - self._period)
+            self._awake_at = now - self._period
 
-    def __init__(self, sockets: Sockets) -> None:
-        self._sockets, self._gateway = sockets, sockets.gateway
-        self._player: Player | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._descriptor = _THROUGH_TRANSPORT
-        self._connected_at = time.monotonic()
+    def add(self, connection: PlayerConnection, slot: int) -> None:
+        """The connection has become a player's."""
+        self.forget(connection)
+        self._connections[slot] = connection
+        if self._is_plain:
+            self._descriptors[slot] = connection.descriptor
 
-    def on_ws_connected(self, transport: WSTransport) -> None:
-        self._transport, self._stream = transport, transport.underlying_transport
-        self._player = player = self._gateway.open(self)
-        if player is None:
-            return
-        raw = self._stream.get_extra_info("socket")
-        raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
-        if hasattr(socket, "TCP_USER_TIMEOUT"):
-            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNANSWERED_MS)
-        if not transport.is_secure:
-            # A direct write must never overtake bytes that the transport still holds.
-            self._stream.set_write_buffer_limits(0)
-            self._descriptor = raw.fileno()
-        self._sockets.listeners[player.slot] = self
-        self._sockets.descriptors[player.slot] = self._descriptor
-        self._expect(_JOIN_SECONDS, Refusal.MALFORMED, "no JOIN came")
+    def remove(self, connection: PlayerConnection, slot: int) -> None:
+        self._descriptors[slot] = _THROUGH_TRANSPORT
+        self._reader.discard(connection.descriptor)
+        del self._connections[slot]
 
-    def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
-        player = self._player
-        if player is None:
-            return
-        kind = frame.msg_type
-        if kind == WSMsgType.BINARY and frame.fin:
-            self._gateway.receive(player, frame.get_payload_as_bytes())
-            if not player.welcomed:
-                self._expect_nothing()
-                self._sockets.on_join()
-            elif frame.last_in_buffer and not frame.tail_size:
-                self._read_directly()
-        elif kind == WSMsgType.CLOSE:
-            self._release()
-            self._gateway.close(player, goodbye=frame.get_close_code() == WSCloseCode.OK)
-            transport.send_close(WSCloseCode.OK)
-            transport.disconnect(graceful=False)
-        elif kind in (WSMsgType.PING, WSMsgType.PONG):
-            self._gateway.count_message(player)
-            if kind == WSMsgType.PING and player.present:
-                transport.send_pong(frame.get_payload_as_bytes())
-        else:
-            self._gateway.refuse(player, Refusal.MALFORMED, "messages are binary and unfragmented")
+    def read_directly(self, connection: PlayerConnection, slot: int) -> None:
+        """Takes a socket from the event loop until it gives something other than whole inputs."""
+        if self._is_plain and self._reader.works:
+            connection.transport.pause_reading()
+            self._reader.add(connection.descriptor, slot)
 
-    def on_ws_disconnected(self, transport: WSTransport) -> None:
-        if player := self._player:
-            self._release()
-            self._gateway.close(player)
+    def set_blocked(self, player: Player, blocked: bool) -> None:
+        self.gateway.set_blocked(player, blocked)
+        is_direct = self._is_plain and not blocked
+        descriptor = self._connections[player.slot].descriptor
+        self._descriptors[player.slot] = descriptor if is_direct else _THROUGH_TRANSPORT
 
-    def pause_writing(self) -> None:
-        if self._player:
-            self._sockets.descriptors[self._player.slot] = _SKIP
-            self._expect(_BLOCKED_SECONDS, Refusal.TOO_SLOW, "frames were not read")
+    def linger(self, connection: PlayerConnection) -> None:
+        """The connection is ending, and waits for its client to close it."""
+        self._listener.track(connection)
+        self.set_deadline(connection, LINGER_SECONDS)
 
-    def resume_writing(self) -> None:
-        if self._player:
-            self._sockets.descriptors[self._player.slot] = self._descriptor
-            if self._player.token:
-                self._expect_nothing()
+    def set_deadline(self, connection: PlayerConnection, seconds: float) -> None:
+        self._deadlines[connection] = self._ticks * self._period + seconds
 
-    def send(self, message: bytes) -> None:
-        """The WELCOME: all else comes as finished frames."""
-        self._transport.send(WSMsgType.BINARY, message)
-        self._sockets.on_welcome(time.monotonic() - self._connected_at)
+    def clear_deadline(self, connection: PlayerConnection) -> None:
+        self._deadlines.pop(connection, None)
 
-    def write(self, data: bytes) -> None:
-        if not self._stream.is_closing():
-            self._stream.write(data)
+    def forget(self, connection: PlayerConnection) -> None:
+        """The connection no longer waits to join or to close."""
+        self._listener.untrack(connection)
+        self.clear_deadline(connection)
 
-    def refuse(self, code: Refusal, reason: str) -> None:
-        self._release()
-        self._transport.send_close(code, reason.encode())  # type: ignore[arg-type]
-        # Closing at once with bytes unread would reset the connection, and lose the reason.
-        asyncio.get_running_loop().call_later(1, self._transport.disconnect, False)
-        self._stream.pause_reading()
-
-    def hand_back(self, data: bytes) -> None:
-        """Lets picows read again, beginning with bytes that were already taken from the socket."""
-        self._sockets.reader.discard(self._descriptor)
-        self._stream.resume_reading()
-        protocol: Any = self._stream.get_protocol()
-        while data:
-            buffer = protocol.get_buffer(-1)
-            count = min(len(buffer), len(data))
-            buffer[:count], data = data[:count], data[count:]
-            protocol.buffer_updated(count)
-
-    def _read_directly(self) -> None:
-        """Only while picows holds no part of a frame."""
-        if self._player and self._descriptor >= 0 and self._sockets.reader.works:
-            self._stream.pause_reading()
-            self._sockets.reader.add(self._descriptor, self._player.slot)
-
-    def _expect(self, seconds: float, code: Refusal, reason: str) -> None:
-        """Refuses the player unless something ends the wait in time."""
-        assert self._player
-        if self._timer is None:
-            refuse = partial(self._gateway.refuse, self._player, code, reason)
-            self._timer = asyncio.get_running_loop().call_later(seconds, refuse)
-
-    def _expect_nothing(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-
-    def _release(self) -> None:
-        """Gives up the slot before the descriptor closes and can come to mean another socket."""
-        self._expect_nothing()
-        if player := self._player:
-            self._sockets.descriptors[player.slot] = _SKIP
-            self._sockets.reader.discard(self._descriptor)
-            del self._sockets.listeners[player.slot]
-            self._player = None
+    def _new_connection(self, raw: socket.socket, peer: str) -> PlayerConnection:
+        connection = PlayerConnection(self, raw, peer)
+        self.set_deadline(connection, JOIN_SECONDS)
+        return connection

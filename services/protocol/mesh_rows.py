@@ -10,9 +10,6 @@ SESSION = np.dtype(_SESSION)
 """One login of one avatar. Redis numbers sessions in rising order; the slot is the gateway's."""
 SESSION_BYTES = struct.Struct("<QII")
 
-ADDRESS = np.dtype([*_SESSION, ("start", "<u4"), ("stop", "<u4")])
-"""Whose a WebSocket frame is. Its payload begins at the first multiple of 4 above `start`."""
-
 
 def input_row(game_input: np.dtype) -> np.dtype:
     """A session, then an INPUT as the player sent it."""

@@ -1,6 +1,6 @@
-"""The one codec of the player protocol: binary WebSocket messages, all little-endian.
+"""The player protocol's constants and fixed layouts. docs/player-protocol.md describes it.
 
-It needs no NumPy, so that clients stay light. docs/player-protocol.md describes the exchange.
+This module needs no NumPy, so that clients stay light.
 """
 
 import math
@@ -8,31 +8,35 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-VERSION = 1
+WHOLE_VIEWS_VERSION, DELTAS_VERSION = 1, 2
+
 TICK = 0.1
-"""Seconds between frames."""
+"""Seconds between ticks at the default tick rate."""
 
 TOKEN_SIZE = 20
 MAX_MESSAGE = 1024
-"""Bytes in a message from a player."""
-INPUT_RATE = 60
-"""Inputs a second that a player may keep up."""
-INPUT_BURST = 300
-"""Inputs that a player may send at once, beyond that rate."""
+"""Bytes in a message from a player, apart from a JOIN's login."""
+MAX_LOGIN = 8192
 MAX_KEPT_INPUTS = 20_000
 """Inputs of one player that are not yet durable. Only a long Redis outage gets near it."""
 
-JOIN, INPUT, WELCOME, FRAME = 1, 2, 3, 4
+JOIN, INPUT, WELCOME, FRAME, JSON_WELCOME, DELTA, EVENTS = range(1, 8)
+"""The first byte of each message."""
+MOVE, CHANGE, ENTER, LEAVE = range(4)
+"""The operations in a DELTA."""
 
 JOIN_HEAD = struct.Struct("<HHff")
+DELTAS_JOIN_HEAD = struct.Struct("<HHIdd")
 INPUT_HEAD = struct.Struct("<HxxI")
 WELCOME_BODY = struct.Struct(f"<HHHHII{TOKEN_SIZE}s")
 FRAME_HEAD = struct.Struct("<HHIIII")
+MAX_JOIN = DELTAS_JOIN_HEAD.size + TOKEN_SIZE + MAX_LOGIN
 
 
 class Refusal(IntEnum):
     """The WebSocket close codes with which a gateway ends a connection."""
 
+    TOO_LONG = 1009
     MALFORMED = 4000
     UNKNOWN_TOKEN = 4001
     REPLACED = 4002
@@ -41,6 +45,11 @@ class Refusal(IntEnum):
     TOO_SLOW = 4005
     OUT_OF_ORDER = 4006
     RESUME = 4007
+    SET_ASIDE = 4008
+    LOGIN = 4009
+    KICKED = 4010
+    BANNED = 4011
+    NO_SPAWN = 4012
 
 
 class ProtocolError(ValueError):
@@ -52,14 +61,48 @@ class ProtocolError(ValueError):
 
 
 class Join(NamedTuple):
-    token: bytes = b""
+    """A JOIN of either version."""
+
+    version: int
+    token: bytes
     """Empty for a new avatar."""
-    x: float = math.nan
+    login: bytes
+    x: float
     """With y, where a new avatar wishes to start. NaN is anywhere."""
-    y: float = math.nan
+    y: float
+
+
+def input_limits(tick_rate: float) -> tuple[int, int]:
+    """The messages that a player may send each second, and at once."""
+    rate = max(60, math.ceil(2 * tick_rate))
+    return rate, 5 * rate
+
+
+def decode_join(message: bytes) -> Join:
+    """Raises ProtocolError for anything but a JOIN."""
+    kind, version = struct.unpack_from("<HH", message.ljust(4, b"\0"))
+    if (kind, version) == (JOIN, DELTAS_VERSION) and len(message) >= DELTAS_JOIN_HEAD.size:
+        _, _, token_size, x, y = DELTAS_JOIN_HEAD.unpack_from(message)
+        rest = message[DELTAS_JOIN_HEAD.size :]
+        if token_size not in (0, TOKEN_SIZE) or token_size > len(rest):
+            raise ProtocolError(f"a token has {TOKEN_SIZE} bytes")
+        if len(rest) - token_size > MAX_LOGIN:
+            raise ProtocolError(f"a login has at most {MAX_LOGIN} bytes", Refusal.TOO_LONG)
+        return Join(version, rest[:token_size], rest[token_size:], x, y)
+    if len(message) > MAX_MESSAGE:
+        raise ProtocolError(f"a message has at most {MAX_MESSAGE} bytes", Refusal.TOO_LONG)
+    if kind == JOIN and version not in (WHOLE_VIEWS_VERSION, DELTAS_VERSION):
+        raise ProtocolError(f"this gateway speaks versions 1 and 2, not {version}")
+    is_whole = len(message) - JOIN_HEAD.size in (0, TOKEN_SIZE)
+    if (kind, version) != (JOIN, WHOLE_VIEWS_VERSION) or not is_whole:
+        raise ProtocolError("the first message must be a JOIN")
+    _, _, x, y = JOIN_HEAD.unpack_from(message)
+    return Join(version, message[JOIN_HEAD.size :], b"", x, y)
 
 
 class Welcome(NamedTuple):
+    """A WELCOME of version 1."""
+
     input_size: int
     own_size: int
     visible_size: int
@@ -70,6 +113,8 @@ class Welcome(NamedTuple):
 
 
 class Frame(NamedTuple):
+    """A whole view."""
+
     in_view: int
     tick: int
     version: int
@@ -80,18 +125,7 @@ class Frame(NamedTuple):
 
 
 def encode_join(token: bytes = b"", x: float = math.nan, y: float = math.nan) -> bytes:
-    return JOIN_HEAD.pack(JOIN, VERSION, x, y) + token
-
-
-def decode_join(message: bytes) -> Join:
-    if len(message) not in (JOIN_HEAD.size, JOIN_HEAD.size + TOKEN_SIZE):
-        raise ProtocolError("the first message must be a JOIN")
-    kind, version, x, y = JOIN_HEAD.unpack_from(message)
-    if kind != JOIN:
-        raise ProtocolError("the first message must be a JOIN")
-    if version != VERSION:
-        raise ProtocolError(f"this gateway speaks version {VERSION}, not {version}")
-    return Join(message[JOIN_HEAD.size :], x, y)
+    return JOIN_HEAD.pack(JOIN, WHOLE_VIEWS_VERSION, x, y) + token
 
 
 def encode_input(number: int, body: bytes) -> bytes:

@@ -4,6 +4,8 @@ import numpy as np
 
 NO_OWNER = 0
 """The owner of an avatar that is out of the world."""
+SET_ASIDE = 0xFFFFFFFF
+"""The owner of an avatar on which the game fails."""
 FIRST_PLAYER_ID = 1 << 24
 """Lower ids are the characters'."""
 

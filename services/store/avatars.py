@@ -8,7 +8,7 @@ import functools
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from redis.asyncio import Redis
@@ -105,7 +105,14 @@ class Orphans:
         return np.frombuffer(answer[1] if answer[0] == _DONE else b"", HEAD)
 
 
-Call = Batch | Claims | Orphans
+class Call(Protocol):
+    """A script in lua/, its arguments, and how to read its answer."""
+
+    script: ClassVar[str]
+
+    def arguments(self) -> list[Any]: ...
+
+    def read(self, answer: list[Any], /) -> Any: ...
 
 
 @functools.cache

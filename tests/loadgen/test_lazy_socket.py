@@ -1,8 +1,11 @@
 import random
+import select
+import socket
 
+import pytest
 from websocket import ABNF
 
-from zonemesh.loadgen.lazy_socket import split_frames
+from zonemesh.loadgen.lazy_socket import Dropped, LazySocket, split_frames
 
 
 def test_frames_of_every_length_come_whole_however_the_bytes_are_cut():
@@ -17,3 +20,15 @@ def test_frames_of_every_length_come_whole_however_the_bytes_are_cut():
             frames, rest = split_frames(rest + stream[at : at + size])
             found, at = found + frames, at + size
         assert (found, rest) == (sent, b"")
+
+
+def test_a_gateway_on_loopback_is_dialled_directly_whatever_the_proxy(monkeypatch):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as proxy,
+        socket.create_server(("127.0.0.1", 0)) as gateway,
+    ):
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(Dropped):
+            LazySocket(f"ws://127.0.0.1:{gateway.getsockname()[1]}", timeout=0.05)
+        assert select.select([proxy, gateway], [], [], 0)[0] == [gateway]

@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 
+from zonemesh.client import Session
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.player import ProtocolError, Welcome
 
@@ -19,14 +20,15 @@ def test_messages_are_laid_out_as_documented():
 
 
 def test_what_is_encoded_decodes():
-    assert protocol.decode_join(protocol.encode_join(TOKEN, 1, 2)) == (TOKEN, 1, 2)
+    assert protocol.decode_join(protocol.encode_join(TOKEN, 1, 2)) == (1, TOKEN, b"", 1, 2)
+    assert protocol.decode_join(Session((1, 2), TOKEN).join(b"me")) == (2, TOKEN, b"me", 1, 2)
     welcome = Welcome(20, 16, 8, 7, 9, TOKEN)
     assert protocol.decode(protocol.encode_welcome(welcome)) == welcome
 
 
 def test_another_version_is_refused_by_number():
-    with pytest.raises(ProtocolError, match="speaks version 1, not 2"):
-        protocol.decode_join(b"\x01\x00\x02\x00" + bytes(8))
+    with pytest.raises(ProtocolError, match="speaks versions 1 and 2, not 3"):
+        protocol.decode_join(b"\x01\x00\x03\x00" + bytes(8))
 
 
 def test_the_parsers_raise_nothing_but_protocol_errors():
@@ -34,6 +36,7 @@ def test_the_parsers_raise_nothing_but_protocol_errors():
     seeds = [
         protocol.encode_join(),
         protocol.encode_join(TOKEN),
+        Session(token=TOKEN).join(b"login"),
         protocol.encode_input(1, bytes(20)),
         protocol.encode_welcome(Welcome(20, 16, 8, 7, 9, TOKEN)),
         protocol.FRAME_HEAD.pack(protocol.FRAME, 0, 1, 2, 3, 4),

@@ -59,7 +59,7 @@ class Store:
         self.command("FLUSHALL")
         self._digests = {
             name: self.command("SCRIPT", "LOAD", edit(script_of(name)[0]))
-            for name in ("write", "claim", "orphans")
+            for name in ("write", "claim", "orphans", "admit")
         }
 
     def command(self, *words):

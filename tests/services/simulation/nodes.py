@@ -86,7 +86,7 @@ class GatewayNode(Node):
             self.gateway.plan = plan
 
     def tick(self):
-        self.gateway.tick()
+        self._send(self.gateway.tick())
         self._flush()
 
     def receive(self, player, message):
@@ -95,9 +95,12 @@ class GatewayNode(Node):
             self._claim()
 
     def on_frame_batch(self, batch):
-        frames = batch.frames
-        for _, slot, _, start, stop in self.gateway.on_frame_batch(batch, frames).tolist():
-            self.gateway.players[slot].connection.send(payload_of(frames[start:stop]))
+        self._send(self.gateway.on_frame_batch(batch))
+
+    def _send(self, frames):
+        for outgoing in frames:
+            for slot, payload in outgoing.messages():
+                self.gateway.players[slot].connection.send(payload)
 
     def _flush(self):
         for incarnation, batch in self.gateway.batches().items():
@@ -112,16 +115,6 @@ class GatewayNode(Node):
     def _hear_store(self, claimed):
         self.gateway.on_store_reply(claimed)
         self._flush()
-
-
-def payload_of(frame):
-    """Checks a WebSocket frame's header, and takes it off."""
-    assert frame[0] == 0x82
-    short = frame[1] < 126
-    size, payload = (frame[1], frame[2:]) if short else (int.from_bytes(frame[2:4]), frame[4:])
-    assert size == len(payload)
-    assert short or size >= 126
-    return payload
 
 
 class Wire:

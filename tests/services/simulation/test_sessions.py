@@ -131,7 +131,7 @@ def test_a_thousand_players_join_in_a_second_and_leave_in_one(make_cluster):
 
 def test_a_flood_of_inputs_is_refused_but_the_stated_rate_is_not(cluster):
     steady, flooder = cluster.join((5, 5), (6, 5))
-    for number in range(2 * protocol.INPUT_BURST):
+    for number in range(2 * protocol.input_limits(10)[1]):
         flooder.wire.to_gateway(protocol.encode_input(number + 1, codec.steer(0, 0)))
     for _ in range(100):
         for _ in range(5):

@@ -1,7 +1,9 @@
 import socket
+from typing import Any
 
 import click
 
+from zonemesh.cli.options.admission import admission_options
 from zonemesh.cli.options.game import game_option
 from zonemesh.cli.options.services import PORT, service_options, setting
 from zonemesh.services.runtime.settings import GATEWAY_PORT, Settings
@@ -20,6 +22,7 @@ from zonemesh.services.runtime.settings import GATEWAY_PORT, Settings
 )
 @game_option
 @service_options
+@admission_options
 def command(
     settings: Settings,
     name: str,
@@ -28,15 +31,17 @@ def command(
     public_url: str,
     max_players: int,
     game: str,
+    **admission: Any,
 ) -> None:
     """Run one gateway, which players connect to."""
     if public_url and not public_url.startswith(("ws://", "wss://")):
         raise click.BadParameter("begin it with ws:// or wss://", param_hint="--public-url")
 
-    import uvloop
-
     from zonemesh.services.gateway.process import GatewayOptions, GatewayProcess
     from zonemesh.services.protocol.layout import load_game
+    from zonemesh.services.runtime.event_loop import run
 
-    options = GatewayOptions(name, port, metrics_port, public_url, max_players, load_game(game))
-    uvloop.run(GatewayProcess(settings, options).run())
+    options = GatewayOptions(
+        name, port, metrics_port, public_url, max_players, load_game(game), **admission
+    )
+    run(GatewayProcess(settings, options).run())
