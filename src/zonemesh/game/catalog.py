@@ -1,6 +1,7 @@
 """A game's kinds, messages and events: checked, and numbered alike in every process."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -50,7 +51,12 @@ class Catalog:
         self.events = tuple(game.events)
         _check_payloads("messages", self.messages, limits.MESSAGE_TYPES, limits.MESSAGE_BYTES)
         _check_payloads("events", self.events, limits.EVENT_TYPES, limits.EVENT_BYTES)
-        self._kinds: dict[Any, int] = {base: 0 for base in game.__mro__ if issubclass(base, Game)}
+        if both := {kind.name for kind in self.kinds} & {m.name for m in self.messages}:
+            raise InputError(f"a kind and a message are both named {min(both)!r}")
+        # A base class stands for its one subclass here, so that a subclass can patch a kind.
+        bases = [(base, i) for i, kind in enumerate(self.kinds) for base in kind.type.__mro__]
+        uses = Counter(base for base, _ in bases)
+        self._kinds: dict[Any, int] = {base: i for base, i in bases if uses[base] == 1}
         for index, kind in enumerate(self.kinds):
             self._kinds[kind.name] = self._kinds[kind.type] = index
         self._messages = {message: index for index, message in enumerate(self.messages)}
