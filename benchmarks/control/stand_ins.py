@@ -5,7 +5,6 @@ import time
 from itertools import islice
 
 import numpy as np
-import uvloop
 
 from zonemesh.balancer.model.load import Frame, Meter
 from zonemesh.balancer.model.placement import completed
@@ -13,7 +12,7 @@ from zonemesh.balancer.model.snapshot import snapshot_of
 from zonemesh.balancer.offline.cases import Case
 from zonemesh.services.protocol.load_reports import load_message
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
-from zonemesh.services.runtime import rpc
+from zonemesh.services.runtime import event_loop, rpc
 from zonemesh.services.runtime.settings import Settings
 
 _FRAMES = 6
@@ -50,7 +49,7 @@ def run(settings: Settings, capacities: tuple[float, ...], scripts: list[Script]
         fleet = enumerate(zip(capacities, scripts, strict=True))
         await asyncio.gather(*(_serve(settings, f"cell-{n}", *server) for n, server in fleet))
 
-    uvloop.run(run_all())
+    event_loop.run(run_all())
 
 
 async def _serve(settings: Settings, name: str, capacity: float, script: Script) -> None:

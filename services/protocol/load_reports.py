@@ -1,11 +1,12 @@
-"""Each server's share of the load: written into a report, checked, and added up."""
+"""Cell servers' load reports: how they are written, checked and added up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Int32Array
+from zonemesh.arrays import FloatArray, Int32Array, Owners
 from zonemesh.balancer.model.load import Load, Outlook
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.errors import InputError
@@ -13,10 +14,21 @@ from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 _LARGEST_VALUE = 1e15
 
-Table = tuple[Int32Array, Int32Array, FloatArray]
+PairLists = tuple[Int32Array, Int32Array, FloatArray]
 
 
-def load_message(load: Load, busy: float = 0.0) -> pb.Load:
+class OwnerCounts(NamedTuple):
+    """What a server knows because it knows each avatar's owner."""
+
+    split_pairs: float
+    """Half of the pairs in view that have one own avatar and one ghost."""
+    forced: int
+    """This and `walked` are the handoffs of this incarnation so far."""
+    walked: int
+
+
+def load_message(load: Load, busy: float = 0.0, counts: OwnerCounts | None = None) -> pb.Load:
+    """`busy` is a tick's time ÷ the time between ticks."""
     cells = np.flatnonzero(load.heads)
     message = pb.Load(
         cells=cells.tolist(),
@@ -26,6 +38,7 @@ def load_message(load: Load, busy: float = 0.0) -> pb.Load:
         links=_pairs_message(load.links),
         flows=_pairs_message(load.flows),
         busy=busy,
+        owner_counts=counts and counts._asdict(),
     )
     if outlook := load.outlook:
         later = np.flatnonzero(outlook.later_heads)
@@ -37,66 +50,89 @@ def load_message(load: Load, busy: float = 0.0) -> pb.Load:
 
 @dataclass(frozen=True, eq=False)
 class LoadReport:
-    """A load as short lists: one server covers little of a large world."""
+    """One server's load, as lists of only the cells that it has avatars in."""
 
     cells: Int32Array
     weights: FloatArray
     heads: FloatArray
     pairs: float
-    links: Table
-    flows: Table
+    links: PairLists
+    flows: PairLists
     busy: float
+    owner_counts: OwnerCounts | None = None
     soon: "LoadReport | None" = None
     later: tuple[Int32Array, FloatArray] | None = None
 
     @staticmethod
-    def of(message: pb.Load, cell_count: int) -> "LoadReport":
+    def parse(message: pb.Load, cell_count: int) -> "LoadReport":
         """The checked content of a report, which any program may have written."""
-        share = _present(message, cell_count)
+        report = _parse_without_outlook(message, cell_count)
+        if message.HasField("owner_counts"):
+            counts = message.owner_counts
+            (split,) = _checked_amounts([counts.split_pairs]).tolist()
+            report = replace(report, owner_counts=OwnerCounts(split, counts.forced, counts.walked))
         if not message.HasField("outlook"):
-            return share
+            return report
         outlook = message.outlook
         _check_lengths(outlook.later_cells, outlook.later_heads)
-        later = _cells(outlook.later_cells, cell_count), _amounts(outlook.later_heads)
-        return replace(share, soon=_present(outlook.soon, cell_count), later=later)
+        later = (
+            _checked_cells(outlook.later_cells, cell_count),
+            _checked_amounts(outlook.later_heads),
+        )
+        return replace(report, soon=_parse_without_outlook(outlook.soon, cell_count), later=later)
+
+    def split_pairs(self, owners: Owners) -> float:
+        """Its half of the pairs in view across servers: as reported, or else by their cells."""
+        if self.owner_counts:
+            return self.owner_counts.split_pairs
+        first, second, values = self.links
+        return float(values[owners[first] != owners[second]].sum())
 
 
-def total_load(shares: Sequence[LoadReport], cell_count: int) -> Load:
+def total_load(reports: Sequence[LoadReport], cell_count: int) -> Load:
     """The world's load. A server with no outlook is taken to stay as it is."""
-    if not shares:
+    if not reports:
         return Load.empty(cell_count)
-    load = _sum(shares, cell_count)
-    if not any(share.soon for share in shares):
+    load = _sum(reports, cell_count)
+    if not any(report.soon for report in reports):
         return load
-    soon = _sum([share.soon or share for share in shares], cell_count)
-    later = _by_cell([share.later or (share.cells, share.heads) for share in shares], cell_count)
+    soon = _sum([report.soon or report for report in reports], cell_count)
+    later = _sum_by_cell(
+        [report.later or (report.cells, report.heads) for report in reports], cell_count
+    )
     return replace(load, outlook=Outlook(soon, later))
 
 
-def _sum(shares: Sequence[LoadReport], cell_count: int) -> Load:
-    weights = _by_cell([(share.cells, share.weights) for share in shares], cell_count)
-    heads = _by_cell([(share.cells, share.heads) for share in shares], cell_count)
-    one, other, values = map(np.concatenate, zip(*(share.links for share in shares), strict=True))
+def _sum(reports: Sequence[LoadReport], cell_count: int) -> Load:
+    weights = _sum_by_cell([(report.cells, report.weights) for report in reports], cell_count)
+    heads = _sum_by_cell([(report.cells, report.heads) for report in reports], cell_count)
+    one, other, values = map(
+        np.concatenate, zip(*(report.links for report in reports), strict=True)
+    )
     links = CellPairs.summed(np.minimum(one, other), np.maximum(one, other), values)
-    moves = map(np.concatenate, zip(*(share.flows for share in shares), strict=True))
-    pairs = max(sum(share.pairs for share in shares), float(values.sum()))
+    moves = map(np.concatenate, zip(*(report.flows for report in reports), strict=True))
+    pairs = max(sum(report.pairs for report in reports), float(values.sum()))
     return Load(weights, heads, pairs, links, CellPairs.summed(*moves))
 
 
-def _by_cell(parts: list[tuple[Int32Array, FloatArray]], cell_count: int) -> FloatArray:
+def _sum_by_cell(parts: list[tuple[Int32Array, FloatArray]], cell_count: int) -> FloatArray:
     cells, values = map(np.concatenate, zip(*parts, strict=True))
     return np.bincount(cells, values, cell_count).astype(np.float64, copy=False)
 
 
-def _present(message: pb.Load, cell_count: int) -> LoadReport:
-    def table(pairs: pb.CellPairs) -> Table:
+def _parse_without_outlook(message: pb.Load, cell_count: int) -> LoadReport:
+    def table(pairs: pb.CellPairs) -> PairLists:
         _check_lengths(pairs.first, pairs.second, pairs.values)
-        ends = _cells(pairs.first, cell_count), _cells(pairs.second, cell_count)
-        return *ends, _amounts(pairs.values)
+        ends = _checked_cells(pairs.first, cell_count), _checked_cells(pairs.second, cell_count)
+        return *ends, _checked_amounts(pairs.values)
 
     _check_lengths(message.cells, message.weights, message.heads)
-    pairs, busy = _amounts([message.pairs, message.busy]).tolist()
-    by_cell = _cells(message.cells, cell_count), _amounts(message.weights), _amounts(message.heads)
+    pairs, busy = _checked_amounts([message.pairs, message.busy]).tolist()
+    by_cell = (
+        _checked_cells(message.cells, cell_count),
+        _checked_amounts(message.weights),
+        _checked_amounts(message.heads),
+    )
     return LoadReport(*by_cell, pairs, table(message.links), table(message.flows), busy)
 
 
@@ -111,14 +147,14 @@ def _check_lengths(*lists: Sequence[float]) -> None:
         raise InputError("a load has lists of different lengths")
 
 
-def _cells(listed: Sequence[int], cell_count: int) -> Int32Array:
+def _checked_cells(listed: Sequence[int], cell_count: int) -> Int32Array:
     cells = np.array(listed, np.uint32)
     if len(cells) and cells.max() >= cell_count:
         raise InputError(f"a load names cell {cells.max()}, and the world has {cell_count}")
     return cells.view(np.int32)
 
 
-def _amounts(listed: Sequence[float]) -> FloatArray:
+def _checked_amounts(listed: Sequence[float]) -> FloatArray:
     amounts = np.array(listed, np.float64)
     if len(amounts) and not 0 <= amounts.min() <= amounts.max() < _LARGEST_VALUE:
         raise InputError("a load has a number that is negative or not finite")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonemesh.arrays import Int32Array, Owners
+from zonemesh.arrays import FloatArray, Int32Array, Owners
 from zonemesh.services.protocol.records import NO_OWNER
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.world.grid import World
@@ -12,22 +12,54 @@ from zonemesh.world.grid import World
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """Which server owns each cell. The fields are as in `balancer.proto`."""
+
     epoch: int
     servers: tuple[pb.Server, ...]
     """Every live cell server."""
     owners: Owners
     """Indexes into `servers`, which hold for this plan only."""
     generation: str
+    margin: float = 0.0
+    """In view radii."""
 
     @staticmethod
     def of(message: pb.Plan) -> "Plan":
         owners = np.array(message.owners, np.int32)
-        return Plan(message.epoch, tuple(message.servers), owners, message.generation)
+        return Plan(
+            message.epoch, tuple(message.servers), owners, message.generation, message.margin
+        )
 
     def message(self) -> pb.Plan:
-        owners = self.owners.tolist()
         return pb.Plan(
-            epoch=self.epoch, servers=self.servers, owners=owners, generation=self.generation
+            epoch=self.epoch,
+            servers=self.servers,
+            owners=self.owners.tolist(),
+            generation=self.generation,
+            margin=self.margin,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FleetLoads:
+    """The servers' latest reports, by server. The fields are as in `balancer.proto`."""
+
+    incarnations: Int32Array
+    loads: FloatArray
+    capacities: FloatArray
+    pairs: float
+    avatars: float
+    handoff_cost: float
+
+    @staticmethod
+    def of(message: pb.FleetLoads) -> "FleetLoads":
+        return FleetLoads(
+            np.array(message.incarnations, np.int32),
+            np.array(message.loads, np.float64),
+            np.array(message.capacities, np.float64),
+            message.pairs,
+            message.avatars,
+            message.handoff_cost,
         )
 
 

@@ -1,38 +1,42 @@
-"""A cell server's or gateway's tie to the leader, kept up through failovers."""
+"""A cell server's or gateway's connection to the leader, kept up through failovers."""
 
 import asyncio
 import itertools
+import json
 import logging
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
 import grpc
 import numpy as np
+from numpy.typing import NDArray
 
-from zonemesh.arrays import FloatArray, Int64Array
 from zonemesh.balancer.model.load import Load
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.load_reports import load_message
-from zonemesh.services.protocol.plans import Plan, world_message, world_of
+from zonemesh.services.protocol.json_fields import fields_to_json
+from zonemesh.services.protocol.load_reports import OwnerCounts, load_message
+from zonemesh.services.protocol.plans import FleetLoads, Plan, world_message, world_of
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
 from zonemesh.services.runtime import rpc
 from zonemesh.services.runtime.settings import Settings
 from zonemesh.services.runtime.tasks import run_until_one_ends
+from zonemesh.services.store import keys
+from zonemesh.services.store.connection import STORE_ERRORS
 from zonemesh.world.grid import World
 
 log = logging.getLogger(__name__)
 
-_BEAT = 0.5
+_STATUS_SECONDS = 0.5
 _BETWEEN_TICKS = 0.06
 """Seconds after a tick by which its handoffs are over, so that each avatar is counted once."""
 _RETRY = 0.1
 _CONNECT_TIMEOUT = 1.0
-_LONGEST_QUIET = 5
-"""Seconds awake with no notice. A balancer whose event loop hangs still answers pings."""
+_LONGEST_SILENCE = 5
+"""Seconds of running with no notice. A balancer whose event loop hangs still answers pings."""
 _LONGEST_STALL = 10.0
 """An event loop that stands still for longer is hung, not slow, and is left to be fenced."""
 _FATAL = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.INVALID_ARGUMENT)
@@ -44,6 +48,9 @@ class Member:
     def follow(self, plan: Plan) -> None:
         """A plan with a higher epoch or another generation. The client's incarnation is set."""
 
+    def on_fleet_loads(self, loads: FleetLoads) -> None:
+        """Called once a second, for a server that registered with `soft_borders`."""
+
     def fenced(self) -> None:
         """Drop every avatar. The next plan comes under a new incarnation."""
 
@@ -54,9 +61,17 @@ class Member:
         """Asked once a second: the own avatars' load, and a tick's time ÷ its interval."""
         return None
 
-    def positions(self) -> tuple[Int64Array, FloatArray]:
-        """The own avatars' ids, and where they are."""
+    def owner_counts(self) -> OwnerCounts | None:
+        """Asked straight after `load`. Without it, the leader estimates these from cells."""
+        return None
+
+    def positions(self) -> tuple[NDArray[Any], ...]:
+        """The own entities' ids, their x and y, and optionally the indexes of their kinds."""
         return np.empty(0, np.int64), np.empty((0, 2))
+
+    def describe(self, entity: int) -> tuple[str, np.void] | None:
+        """The name of an own entity's kind, and its state. None if it is not this server's."""
+        return None
 
     def unreachable(self) -> Iterable[str]:
         """The ids of the cell servers to which a connection is wanted and has failed."""
@@ -90,6 +105,8 @@ async def fetch_world(settings: Settings) -> World:
 
 
 class BalancerClient:
+    """Registers a `member` with the leader, sends its reports, and passes on the plans."""
+
     def __init__(
         self, settings: Settings, world: World, registration: pb.Registration, member: Member
     ) -> None:
@@ -98,9 +115,15 @@ class BalancerClient:
         self._settings, self._world = settings, world_message(world)
         self._registration, self._member = registration, member
         self._leaving = self._positions_wanted = False
+        self._entities_wanted: set[int] = set()
+        self._epoch = 0
+        self._last_refusal: str | None = None
+        self._fenced_here = asyncio.Event()
+        # Until its first welcome, a member that keeps data in Redis shows which Redis that is.
+        self._redis = settings.connect_redis() if registration.layout else None
         self._leader: str | None = None
         self._redirected: str | None = None
-        self._quiet_seconds = 0
+        self._silent_seconds = 0
         self._due = asyncio.Event()
         self._last_sent = time.monotonic()
 
@@ -113,12 +136,17 @@ class BalancerClient:
         self._leaving = True
         self.report_now()
 
+    def register_afresh(self) -> None:
+        """Give up this incarnation, as when Redis says that it is fenced, and ask for a new one."""
+        self._drop_incarnation()
+        self._fenced_here.set()
+
     def report_now(self) -> None:
         """Send a status without waiting for its turn, as when a peer has become unreachable."""
         self._due.set()
 
     async def run(self) -> NoReturn:
-        """Attend until cancelled. Raises InputError if the secret, id or world is refused."""
+        """Runs until cancelled. Raises InputError if the secret, id, world or layout is refused."""
         ended = threading.Event()
         if self._registration.role == pb.ROLE_CELL_SERVER:
             threading.Thread(target=self._pulse_while_stalled, args=[ended], daemon=True).start()
@@ -130,38 +158,68 @@ class BalancerClient:
                 await asyncio.sleep(_RETRY)
         finally:
             ended.set()
+            if self._redis:
+                await self._redis.aclose()
 
     async def _attend(self, target: str) -> str | None:
         """One stream, to its end. Gives the leader's address if this balancer is a standby."""
+        if not await self._read_lease():
+            return None
         async with rpc.channel(self._settings, target, patient=True) as channel:
             try:
                 async with asyncio.timeout(_CONNECT_TIMEOUT):
-                    await _connected_or_failed(channel)
+                    await _wait_until_settled(channel)
             except TimeoutError:
                 return None
             call = BalancerStub(channel).Attend(metadata=rpc.metadata(self._settings))
-            self._redirected, self._quiet_seconds = None, 0
+            self._redirected, self._silent_seconds = None, 0
+            self._fenced_here.clear()
             try:
                 await run_until_one_ends(
-                    partial(self._speak, call), partial(self._listen, call, target)
+                    partial(self._send_reports, call),
+                    partial(self._read_notices, call, target),
+                    self._fenced_here.wait,
                 )
             finally:
                 self._leader = None
             return self._redirected
 
-    async def _listen(self, call: Any, target: str) -> None:
+    async def _read_lease(self) -> bool:
+        """Puts the lease into the registration, if it is needed. False if Redis is away."""
+        if self._redis and not self._epoch:
+            try:
+                lease: Any = await self._redis.get(keys.LEASE)
+            except STORE_ERRORS:
+                return False
+            self._registration.lease = lease or b""
+        else:
+            self._registration.ClearField("lease")
+        return True
+
+    async def _read_notices(self, call: Any, target: str) -> None:
         try:
             while (notice := await call.read()) is not grpc.aio.EOF:
-                self._quiet_seconds = 0
-                self._take(notice, target)
+                if self._fenced_here.is_set():
+                    return
+                self._silent_seconds = 0
+                self._on_notice(notice, target)
         except grpc.aio.AioRpcError as error:
             _raise_if_fatal(error, target)
-            if self._leader or error.code() == grpc.StatusCode.ALREADY_EXISTS:
-                log.warning("not attending the balancer at %s: %s", target, error.details())
-            if error.code() == grpc.StatusCode.ALREADY_EXISTS:
-                await asyncio.sleep(1)
+            if self._leader:
+                log.warning("lost the balancer at %s: %s", target, error.details())
+            elif error.code() == grpc.StatusCode.ALREADY_EXISTS:
+                await self._on_refusal(target, error.details())
 
-    def _take(self, notice: pb.Notice, target: str) -> None:
+    async def _on_refusal(self, target: str, reason: str | None) -> None:
+        lease = self._registration.lease
+        if await self._read_lease() and self._registration.lease != lease:
+            return  # The leader changed while this member was registering.
+        if reason != self._last_refusal:
+            log.warning("the balancer at %s refuses for now: %s", target, reason)
+        self._last_refusal = reason
+        await asyncio.sleep(1)
+
+    def _on_notice(self, notice: pb.Notice, target: str) -> None:
         match notice.WhichOneof("kind"):
             case "welcome":
                 if notice.welcome.world != self._world:
@@ -171,49 +229,70 @@ class BalancerClient:
             case "plan":
                 new, old = notice.plan, self.plan
                 if not old or new.epoch > old.epoch or new.generation != old.generation:
-                    self.plan = Plan.of(new)
+                    self.plan, self._epoch = Plan.of(new), new.epoch
                     self._member.follow(self.plan)
+            case "fleet_loads":
+                self._member.on_fleet_loads(FleetLoads.of(notice.fleet_loads))
             case "leader":
                 self._redirected = notice.leader
             case "positions_request":
                 self._positions_wanted = True
                 self.report_now()
+            case "entity_request":
+                self._entities_wanted.add(notice.entity_request.id)
+                self.report_now()
             case "fenced":
                 log.warning("fenced: %s", notice.fenced)
-                self.incarnation, self.plan = 0, None
-                self._member.fenced()
+                self._drop_incarnation()
             case "drain_refused":
                 self._leaving = False
                 self._member.drain_refused(notice.drain_refused)
 
-    async def _speak(self, call: Any) -> None:
+    def _drop_incarnation(self) -> None:
+        self.incarnation, self.plan = 0, None
+        self._member.fenced()
+
+    async def _send_reports(self, call: Any) -> None:
         self._registration.incarnation = self.incarnation
-        self._registration.epoch = self.plan.epoch if self.plan else 0
+        self._registration.epoch = self._epoch
         loop, second = asyncio.get_running_loop(), int(time.time())
         try:
             await call.write(pb.Report(registration=self._registration))
-            while self._quiet_seconds < _LONGEST_QUIET:
-                timer = loop.call_later(_BEAT - time.time() % _BEAT + _BETWEEN_TICKS, self._due.set)
+            while self._silent_seconds < _LONGEST_SILENCE:
+                timer = loop.call_later(
+                    _STATUS_SECONDS - time.time() % _STATUS_SECONDS + _BETWEEN_TICKS, self._due.set
+                )
                 await self._due.wait()
                 timer.cancel()
                 self._due.clear()
                 self._last_sent = time.monotonic()
                 before, second = second, int(time.time())
-                self._quiet_seconds += second != before
+                self._silent_seconds += second != before
                 await call.write(pb.Report(status=self._status(with_load=second != before)))
-                if self._positions_wanted:
-                    self._positions_wanted = False
-                    ids, xy = self._member.positions()
-                    positions = pb.Positions(ids=ids.tolist(), xy=xy.ravel().tolist())
-                    await call.write(pb.Report(positions=positions))
+                for answer in self._answers():
+                    await call.write(answer)
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            await asyncio.Event().wait()  # The stream is over; the listener learns why, and ends.
+            await asyncio.Event().wait()  # The stream is over. The reader learns why, and ends.
+
+    def _answers(self) -> Iterator[pb.Report]:
+        """The answers to the leader's requests."""
+        if self._positions_wanted:
+            self._positions_wanted = False
+            ids, xy, *kinds = self._member.positions()
+            packed = kinds[0].astype(np.uint8).tobytes() if kinds else b""
+            positions = pb.Positions(ids=ids.tolist(), xy=xy.ravel().tolist(), kinds=packed)
+            yield pb.Report(positions=positions)
+        while self._entities_wanted:
+            entity = pb.Entity(id=self._entities_wanted.pop())
+            if found := self._member.describe(entity.id):
+                entity.kind, entity.fields = found[0], json.dumps(fields_to_json(found[1]))
+            yield pb.Report(entity=entity)
 
     def _status(self, with_load: bool) -> pb.Status:
         measured = self._member.load() if with_load and self.plan else None
         return pb.Status(
             epoch=self.plan.epoch if self.plan else 0,
-            load=measured and load_message(*measured),
+            load=measured and load_message(*measured, self._member.owner_counts()),
             leaving=self._leaving,
             unreachable=self._member.unreachable(),
             generation=self._member.reclaimed(),
@@ -221,10 +300,10 @@ class BalancerClient:
         )
 
     def _pulse_while_stalled(self, ended: threading.Event) -> None:
-        """In a thread of its own, speaks for an event loop that a long tick holds up."""
-        while not ended.wait(_BEAT):
+        """Runs in a thread, and keeps the server alive while a long tick holds up the loop."""
+        while not ended.wait(_STATUS_SECONDS):
             stalled, leader = time.monotonic() - self._last_sent, self._leader
-            if leader and 1.5 * _BEAT < stalled < _LONGEST_STALL:
+            if leader and 1.5 * _STATUS_SECONDS < stalled < _LONGEST_STALL:
                 channel: Any = rpc.channel(self._settings, leader, grpc, patient=True)
                 with channel:
                     request = pb.PulseRequest(incarnation=self.incarnation)
@@ -234,7 +313,7 @@ class BalancerClient:
                         log.debug("a pulse did not reach the balancer at %s", leader)
 
 
-async def _connected_or_failed(channel: grpc.aio.Channel) -> None:
+async def _wait_until_settled(channel: grpc.aio.Channel) -> None:
     """A frozen balancer's port still accepts connections, so the caller limits this wait."""
     settled = grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.TRANSIENT_FAILURE
     while (state := channel.get_state(try_to_connect=True)) not in settled:

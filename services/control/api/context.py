@@ -4,38 +4,42 @@ import asyncio
 import json
 from collections import OrderedDict
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import HTTPBearer
+from redis.asyncio import Redis
 
-from zonemesh.arrays import Owners
 from zonemesh.services.control.api.models import Problem
 from zonemesh.services.control.election import Election
-from zonemesh.services.control.leader_loop import LeaderLoop, UnavailableError
-from zonemesh.services.control.planning.leader import PlanningJob
+from zonemesh.services.control.errors import UnavailableError
+from zonemesh.services.control.leader_loop import LeaderLoop
+from zonemesh.services.control.planning.leader import Proposal
 from zonemesh.services.control.planning.worker import Worker
 from zonemesh.services.runtime.credentials import authorises
 
 NO_TOKEN = "this needs the header 'Authorization: Bearer TOKEN', with the balancer's token"
 
 
-class Proposal(NamedTuple):
-    asked: PlanningJob
-    owners: Owners
-    strategy: str
-    seconds: float
-
-
 @dataclass
 class ApiContext:
+    """What the routes of one balancer share."""
+
     election: Election
     token: str = field(repr=False)
     worker: Worker
-    """For operators' plans, so that none holds up the cluster's own."""
+    """For requests' heavy work, so that none holds up the leader or its own plans."""
     previews: OrderedDict[str, Proposal] = field(default_factory=OrderedDict)
-    choosing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    strategy_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while the strategy or a policy changes, so that the two always fit."""
+
+    @property
+    def redis(self) -> Redis:
+        """For the game's data. Raises UnavailableError while Redis may lack some of it."""
+        term = self.election.current_term()
+        if term.leader.reclaiming:
+            raise UnavailableError("the servers are writing their avatars to Redis; try again")
+        return term.state.store.redis
 
     def last_term(self) -> LeaderLoop:
         """For reading: without Redis, what was last known is better than nothing."""
@@ -44,18 +48,18 @@ class ApiContext:
         return self.election.term
 
 
-async def _desk(request: Request) -> ApiContext:
-    return request.app.state.api
+async def _context_of(request: Request) -> ApiContext:
+    return request.app.state.context
 
 
-Api = Annotated[ApiContext, Depends(_desk)]
+Api = Annotated[ApiContext, Depends(_context_of)]
 _SCHEME = HTTPBearer(
     auto_error=False, description="ZONEMESH_TOKEN, or the file `token` in the data folder."
 )
 
 
 async def _require_token(request: Request, _: Annotated[object, Depends(_SCHEME)]) -> None:
-    if not authorises(request.headers.get("authorization", ""), request.app.state.api.token):
+    if not authorises(request.headers.get("authorization", ""), request.app.state.context.token):
         raise HTTPException(401, NO_TOKEN)
 
 
@@ -72,7 +76,7 @@ _MEANINGS = {
 
 
 def problems(*codes: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's documentation."""
+    """Describes these refusals in a route's documentation."""
     return {code: {"model": Problem, "description": _MEANINGS[code]} for code in codes}
 
 

@@ -3,8 +3,7 @@
 import asyncio
 import ssl
 import time
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
@@ -15,18 +14,21 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from zonemesh.services.control.api.context import problem
 from zonemesh.services.control.election import Addresses, Election
 from zonemesh.services.runtime.settings import Tls
+from zonemesh.services.runtime.tasks import cancel, run_until_one_ends
 
 if TYPE_CHECKING:
     import httpx
 
 _NEED_NO_LEADER = "/v1/plans", "/v1/token"
 _FORWARDED = "zonemesh-forwarded"
-_PATIENCE = 5.0
+_TAKEOVER_SECONDS = 5.0
 """Seconds for which a request waits for a leader: as long as a takeover may last."""
-_LONGEST_CHANGE = 330.0
+_CHANGE_TIMEOUT = 330.0
 
 
 class Forwarding:
+    """ASGI middleware that has the leader answer, unless this balancer leads."""
+
     def __init__(self, app: ASGIApp, election: Election, tls: Tls | None) -> None:
         self._app, self._election, self._tls = app, election, tls
 
@@ -41,7 +43,7 @@ class Forwarding:
             return await problem(error.status_code, error.detail)(scope, receive, send)
         except ClientDisconnect:
             return None
-        if response := await self._from_leader(request, body):
+        if response := await self._leaders_answer(request, body):
             return await response(scope, receive, send)
 
         unread = [{"type": "http.request", "body": body}]
@@ -51,31 +53,30 @@ class Forwarding:
 
         return await self._app(scope, receive_again, send)
 
-    async def _from_leader(self, request: Request, body: bytes) -> Response | None:
+    async def _leaders_answer(self, request: Request, body: bytes) -> Response | None:
         """The leader's answer, or None if this balancer is to answer as best it can."""
-        election, deadline = self._election, time.monotonic() + _PATIENCE
+        election, deadline = self._election, time.monotonic() + _TAKEOVER_SECONDS
         while not election.is_leading and time.monotonic() < deadline:
             if election.term and request.method == "GET":
                 break
             changed = election.changed
             may_forward = _FORWARDED not in request.headers
             if may_forward and (leader := election.other):
-                asking = asyncio.create_task(self._ask(leader, request, body))
+                asking = asyncio.create_task(self._forward(leader, request, body))
                 # A frozen leader never answers, but it is soon replaced.
-                replaced = asyncio.create_task(changed.wait())
-                await asyncio.wait([asking, replaced], return_when=asyncio.FIRST_COMPLETED)
-                replaced.cancel()
-                if asking.cancel() and request.method != "GET":
-                    return _in_doubt()
-                if asking.done() and (response := asking.result()):
+                await run_until_one_ends(partial(asyncio.wait, [asking]), changed.wait)
+                if not asking.done():
+                    cancel(asking)
+                    if request.method != "GET":
+                        return _outcome_unknown()
+                elif response := asking.result():
                     return response
-            with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), 0.25)
+            await run_until_one_ends(changed.wait, partial(asyncio.sleep, 0.25))
         return None
 
-    async def _ask(self, leader: Addresses, request: Request, body: bytes) -> Response | None:
-        """None if it is safe to ask again."""
-        import httpx  # Only a standby pays for it.
+    async def _forward(self, leader: Addresses, request: Request, body: bytes) -> Response | None:
+        """The leader's answer, or None if it is safe to send the request again."""
+        import httpx  # Slow to import, and only a standby needs it.
 
         target = request.scope["raw_path"] + b"?" + request.scope["query_string"]
         headers = [h for h in request.headers.raw if h[0] in (b"authorization", b"content-type")]
@@ -86,14 +87,14 @@ class Forwarding:
                 leader.rest + target.decode("latin-1"),
                 content=body,
                 headers=[*headers, (_FORWARDED.encode(), b"1")],
-                timeout=httpx.Timeout(_PATIENCE if reading else _LONGEST_CHANGE, connect=1),
+                timeout=httpx.Timeout(_TAKEOVER_SECONDS if reading else _CHANGE_TIMEOUT, connect=1),
             )
         except httpx.InvalidURL:
             return problem(404, "Not Found")
         except (httpx.ConnectError, httpx.ConnectTimeout):
             return None
         except httpx.HTTPError:
-            return None if reading else _in_doubt()
+            return None if reading else _outcome_unknown()
         kept = "content-type", "allow", "retry-after", "www-authenticate"
         passed = {name: value for name, value in answer.headers.items() if name in kept}
         return Response(answer.content, answer.status_code, passed)
@@ -108,5 +109,5 @@ class Forwarding:
         return httpx.AsyncClient(verify=trusted, trust_env=False)
 
 
-def _in_doubt() -> Response:
+def _outcome_unknown() -> Response:
     return problem(503, "the leader was lost, so the change may or may not have been made")

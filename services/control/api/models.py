@@ -1,5 +1,6 @@
-"""What the REST API answers."""
+"""The bodies of the REST API."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -16,6 +17,17 @@ Fragments = Annotated[
     int, Field(description="Cells cut off from their region, or unowned.", examples=[0])
 ]
 Utilisation = Annotated[float, Field(description="Load ÷ capacity.", examples=[0.72])]
+Forced = Annotated[
+    float, Field(description="Handoffs per avatar-minute that plans caused.", examples=[0.2])
+]
+Walked = Annotated[float, Field(description="Other handoffs per avatar-minute.", examples=[1.1])]
+Waste = Annotated[
+    float, Field(description="peak − 1 + cross + handoff cost × handoffs.", examples=[0.3])
+]
+Margin = Annotated[
+    float,
+    Field(description="How far from its server's region an avatar may be, in view radii."),
+]
 Epoch = Annotated[int, Field(description="Rises with each plan; 0 before any.", examples=[42])]
 Time = Annotated[float, Field(description="Unix time.", examples=[1798875600.3])]
 StrategyName = Annotated[str, Field(examples=["anneal"])]
@@ -27,20 +39,46 @@ OwnerList = Annotated[
         examples=[[0, 0, 1, 1]],
     ),
 ]
+_Text = Annotated[str, Field(max_length=10_000)]
 SettingValues = Annotated[dict[str, Any], Field(examples=[{"tolerance": 1.15}])]
 
 
 class Model(BaseModel):
+    """A body, whose docstrings show in /docs. It can be filled from any object's attributes."""
+
     model_config = ConfigDict(use_attribute_docstrings=True, from_attributes=True)
 
 
 class Problem(Model):
+    """Why a request was refused."""
+
     detail: str = Field(examples=["cell-0 is the last server that takes cells"])
 
 
+class Death(Model):
+    """A cell server that was fenced without having left."""
+
+    server: str = Field(examples=["cell-3"])
+    cause: str = Field(examples=["died"])
+    rescued: int | None = Field(examples=[83])
+    """Its avatars, which other servers took over. Null if it kept none in Redis."""
+
+
+class RecentDeath(Death):
+    """A death, with its time."""
+
+    time: Time
+
+
 class Status(Model):
+    """The cluster at a glance."""
+
     ready: bool
     """Whether players can join, and the leader has counted those who are in."""
+    redis_up: bool
+    """If false, the figures and the servers' states are the last known."""
+    age: float = Field(examples=[0.4])
+    """Seconds since the load was last counted."""
     avatars: int = Field(examples=[750])
     servers: int = Field(examples=[8])
     """Live cell servers."""
@@ -51,15 +89,23 @@ class Status(Model):
     cross: Cross
     fragments: Fragments
     max_utilisation: Utilisation
+    forced: Forced
+    walked: Walked
+    waste: Waste
+    margin: Margin
     leader: str = Field(examples=["127.0.0.1:8001"])
     """The leading balancer's gRPC address."""
     oversized_cells: list[int] = Field(examples=[[]])
-    """Cells that alone exceed the largest server, the heaviest first."""
+    """Cells that alone exceed the largest server and are not shared, the heaviest first."""
+    deaths: list[RecentDeath]
+    """The latest of the last five minutes, the newest first."""
     notices: list[str] = Field(examples=[[]])
     """What an operator should know, in words."""
 
 
 class Server(Model):
+    """A cell server. Its figures go by the avatars that it owns."""
+
     id: str = Field(examples=["cell-3"])
     state: Literal["active", "draining", "drained", "unreachable"]
     """Only an active server is given cells. A drained one has no avatars left and may stop."""
@@ -78,9 +124,12 @@ class Server(Model):
 
 
 class Plan(Model):
+    """Which server owns each cell."""
+
     epoch: Epoch
     servers: ServerIds
     owners: OwnerList
+    margin: Margin
     fragment_cells: list[int] = Field(examples=[[]])
 
 
@@ -103,6 +152,14 @@ class Figures(Model):
     avatars_moved: int = Field(examples=[19])
 
 
+class Swap(Model):
+    """A change of the strategy, its settings or its policy."""
+
+    time: Time
+    name: StrategyName
+    settings: SettingValues
+
+
 class HistoryEntry(Model):
     """One entry of the history."""
 
@@ -117,6 +174,9 @@ class HistoryEntry(Model):
     error: str | None = Field(default=None, examples=[None])
     before: Figures | None = None
     after: Figures | None = None
+    swaps: list[Swap]
+    """The swaps that led to this plan."""
+    deaths: list[Death]
 
 
 class Sample(Model):
@@ -130,13 +190,18 @@ class Sample(Model):
     cross: Cross
     fragments: Fragments
     max_utilisation: Utilisation
+    forced: Forced
+    walked: Walked
+    waste: Waste
 
 
 class StrategyChoice(Model):
+    """A strategy and its settings."""
+
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"name": "ppo"}]})
 
     name: str = Field(max_length=200)
-    settings: dict[str, bool | int | float | str] = Field({}, max_length=100)
+    settings: dict[_Text, bool | int | float | _Text] = Field({}, max_length=100)
     """Those left out take their defaults. `policy` names an uploaded policy."""
 
     def to_stored(self) -> records.StrategyChoice:
@@ -144,6 +209,8 @@ class StrategyChoice(Model):
 
 
 class StrategyInfo(Model):
+    """A strategy that can be chosen."""
+
     name: StrategyName
     description: str = Field(examples=["Keeps the plan in force."])
     settings: SettingValues
@@ -154,6 +221,8 @@ class StrategyInfo(Model):
 
 
 class Rebalance(Model):
+    """A plan that was asked for, and what became of it."""
+
     result: Literal["applied", "unchanged", "preview"]
     epoch: Epoch
     strategy: StrategyName
@@ -167,6 +236,8 @@ class Rebalance(Model):
 
 
 class Ground(Model):
+    """A map's tiles, stretched over the grid."""
+
     width: int
     height: int
     bits: str
@@ -174,6 +245,8 @@ class Ground(Model):
 
 
 class World(Model):
+    """The grid, and who serves it."""
+
     columns: int = Field(examples=[15])
     rows: int = Field(examples=[15])
     cell_size: float = Field(examples=[50])
@@ -184,20 +257,43 @@ class World(Model):
     """Of the live cell servers."""
     gateways: list[str] = Field(examples=[["ws://127.0.0.1:8002"]])
     """Where players connect."""
+    kinds: list[str] = Field(examples=[["Rpg", "Monster"]])
+    """The game's kinds of entity, the players' first. Empty if no server has named any."""
 
 
 class Policy(Model):
+    """An uploaded policy file."""
+
     name: str = Field(examples=["my-game"])
     bytes: int = Field(examples=[48213])
     sha256: str
 
 
 class Targets(Model):
+    """Processes of one role, for Prometheus."""
+
     targets: list[str] = Field(examples=[["127.0.0.1:40114"]])
     labels: dict[str, str] = Field(examples=[{"job": "cell"}])
 
 
 class OneOffPlan(Model):
+    """A plan for the caller's own crowd."""
+
     owners: OwnerList
     utilisations: list[float] = Field(examples=[[0.7, 0.68]])
     figures: Figures
+
+
+def describe_errors(errors: Sequence[Any]) -> str:
+    """The first few of pydantic's errors in a request, as one line."""
+    return "; ".join(map(_describe_error, errors[:3]))
+
+
+def _describe_error(error: dict[str, Any]) -> str:
+    # FastAPI begins each location with the part of the request.
+    where = [str(step)[:80] for step in error["loc"]]
+    if len(where) > 1 and where[0] in ("body", "query", "path"):
+        del where[0]
+    if error["type"] == "json_invalid":
+        return " at character ".join([f"the body is not JSON: {error['ctx']['error']}", *where])
+    return f"{'.'.join(where) or 'body'}: {error['msg']}"

@@ -1,19 +1,22 @@
 """Routes that choose the strategy and keep its policies."""
 
 import asyncio
-from typing import Annotated
+from dataclasses import asdict
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Path, Request
 
-from zonemesh.balancer.strategies.learned.policy_file import read_policy
 from zonemesh.services.control.api import models
 from zonemesh.services.control.api.context import WITH_TOKEN, Api, problems
-from zonemesh.services.control.membership.fleet import ConflictError
-from zonemesh.services.control.planning.strategy_registry import POLICY, digest
+from zonemesh.services.control.errors import ConflictError
+from zonemesh.services.control.planning.strategy_registry import POLICY, check_policy, sha256
 
 router = APIRouter(tags=["Strategies"], responses=problems(503))
 
+# A new leader reads them all, so more would delay a failover.
 _MOST_POLICIES = 32
+_MOST_POLICY_BYTES = 64 << 20
 _PolicyName = Annotated[
     str, Path(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$", examples=["my-game"])
 ]
@@ -26,31 +29,38 @@ async def strategies(api: Api) -> list[models.StrategyInfo]:
     term = api.last_term()
     described = await asyncio.to_thread(lambda: term.context.strategies.descriptions)
     active = term.state.choice.name
-    return [models.StrategyInfo(**vars(info), active=info.name == active) for info in described]
+    return [models.StrategyInfo(**asdict(one), active=one.name == active) for one in described]
 
 
-@router.get("/strategy")
-async def strategy(api: Api) -> models.StrategyChoice:
+@router.get("/strategy", response_model=models.StrategyChoice)
+async def strategy(api: Api) -> Any:
     """The strategy in use, with the settings that were given for it."""
-    return models.StrategyChoice.model_validate(api.last_term().state.choice)
+    return api.last_term().state.choice
 
 
-@router.put("/strategy", dependencies=WITH_TOKEN, responses=problems(400, 401, 413, 422))
-async def swap_strategy(api: Api, wish: models.StrategyChoice) -> models.StrategyChoice:
+@router.put(
+    "/strategy",
+    response_model=models.StrategyChoice,
+    dependencies=WITH_TOKEN,
+    responses=problems(400, 401, 413, 422),
+)
+async def swap_strategy(api: Api, body: models.StrategyChoice) -> Any:
     """Swap the strategy. It makes the next plan, whatever the peak, and outlives a restart."""
-    async with api.choosing:
-        term = api.election.leading()
+    async with api.strategy_lock:
+        term = api.election.current_term()
         create, before = term.context.strategies.create, term.state.choice.name
-        choice, made = await asyncio.to_thread(create, wish.to_stored(), term.state.policies)
+        choice, created = await asyncio.to_thread(create, body.to_stored(), term.state.policies)
         change = "set again" if before == choice.name else f"swapped from {before}"
-        await term.swap(choice, made, f"strategy {change} to {choice.name}")
-    return models.StrategyChoice.model_validate(choice)
+        await term.write(term.state.swap(choice, f"strategy {change} to {choice.name}"))
+        await term.runner.use(created)
+    return choice
 
 
 @router.get("/policies")
 async def policies(api: Api) -> list[models.Policy]:
     """The uploaded policies."""
-    return [_described(*item) for item in sorted(api.last_term().state.policies.items())]
+    stored = sorted(api.last_term().state.policies.items())
+    return await asyncio.to_thread(lambda: [_describe(*policy) for policy in stored])
 
 
 @router.put(
@@ -66,19 +76,21 @@ async def upload_policy(api: Api, name: _PolicyName, request: Request) -> models
     damaged, or made for another strategy or grid, is refused and changes nothing.
     """
     content = await request.body()
-    async with api.choosing:
-        term = api.election.leading()
-        state, context = term.state, term.context
-        in_use = state.choice.settings.get(POLICY) == name
-        await asyncio.to_thread(read_policy, content, None, context.world)
-        if len(state.policies.keys() | {name}) > _MOST_POLICIES:
-            raise ConflictError(f"at most {_MOST_POLICIES} policies are kept; delete one")
-        create = context.strategies.create
-        renewed = await asyncio.to_thread(create, state.choice, {name: content}) if in_use else None
+    await api.worker.run(partial(check_policy, content, api.election.context.world))
+    async with api.strategy_lock:
+        term = api.election.current_term()
+        state, renewed = term.state, None
+        kept = state.policies | {name: content}
+        if len(kept) > _MOST_POLICIES or sum(map(len, kept.values())) > _MOST_POLICY_BYTES:
+            limits = f"{_MOST_POLICIES} policies or {_MOST_POLICY_BYTES >> 20} MB"
+            raise ConflictError(f"at most {limits} are kept; delete one")
+        if state.choice.settings.get(POLICY) == name:
+            _, renewed = await asyncio.to_thread(term.context.strategies.create, state.choice, kept)
         await term.write(state.set_policy(name, content))
         if renewed:
-            await term.swap(*renewed, f"policy {name} replaced")
-    return _described(name, content)
+            await term.write(state.swap(state.choice, f"policy {name} replaced"))
+            await term.runner.use(renewed)
+    return _describe(name, content)
 
 
 @router.delete(
@@ -89,8 +101,8 @@ async def upload_policy(api: Api, name: _PolicyName, request: Request) -> models
 )
 async def delete_policy(api: Api, name: _PolicyName) -> None:
     """Delete a policy that is not in use."""
-    async with api.choosing:
-        term = api.election.leading()
+    async with api.strategy_lock:
+        term = api.election.current_term()
         if name not in term.state.policies:
             raise HTTPException(404, f"no policy is named {name}")
         if term.state.choice.settings.get(POLICY) == name:
@@ -98,5 +110,5 @@ async def delete_policy(api: Api, name: _PolicyName) -> None:
         await term.write(term.state.drop_policy(name))
 
 
-def _described(name: str, content: bytes) -> models.Policy:
-    return models.Policy(name=name, bytes=len(content), sha256=digest(content))
+def _describe(name: str, content: bytes) -> models.Policy:
+    return models.Policy(name=name, bytes=len(content), sha256=sha256(content))

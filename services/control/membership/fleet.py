@@ -5,157 +5,175 @@ import re
 from collections.abc import Iterable
 
 from zonemesh.errors import InputError
+from zonemesh.services.control.errors import ConflictError, FencedError
+from zonemesh.services.control.membership.admission import describe_difference, layout_checksum
 from zonemesh.services.control.membership.liveness import LEFT, Liveness
 from zonemesh.services.control.membership.member_state import MemberState
+from zonemesh.services.control.state.records import Death
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
-_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
-_CAPACITIES = 1e-3, 1e12
-_LEAVING_TOGETHER = 0.3
-"""Seconds to wait for others who leave too: a cluster that stops whole keeps its plan."""
-
-
-class FencedError(Exception):
-    """The incarnation that registers is over."""
-
-
-class ConflictError(Exception):
-    """A request that the cluster's present state does not allow."""
+_LEAVING_TOGETHER_SECONDS = 0.3
+"""How long to wait for others that leave too, so that a cluster that stops whole keeps its plan."""
 
 
 class Fleet:
+    """The cell servers and gateways, and the changes among them that the plan must follow."""
+
     def __init__(
         self, servers: Iterable[pb.Server], now: float, timeout: float, rng: random.Random
     ) -> None:
-        self.servers = {
-            s.id: MemberState(s.id, s.address, s.capacity, s.incarnation, s.state) for s in servers
-        }
+        self.servers = {server.id: MemberState.from_message(server) for server in servers}
         self.gateways: list[MemberState] = []
         self.liveness = Liveness(now, timeout)
         self.changes: list[str] = []
         """What has happened since the plan last took account of the fleet."""
+        self.deaths: list[Death] = []
+        """The deaths among those changes."""
         self.outbox: list[tuple[MemberState, pb.Notice]] = []
-        """To be sent once those changes are stored."""
-        self.deaths = 0
-        self._chance = rng
+        """Notices to be sent once those changes are stored."""
+        self._rng = rng
 
     def in_order(self) -> list[MemberState]:
-        """By id, with cell-2 before cell-10, so that a server's index is steady."""
-        return sorted(self.servers.values(), key=lambda member: _natural(member.id))
+        """The servers by id, with cell-2 before cell-10, so that their indexes are steady."""
+        return sorted(self.servers.values(), key=lambda server: _natural_key(server.id))
 
-    def admit(self, wish: pb.Registration, now: float, readmit: bool) -> MemberState:
+    def loads(self, handoff_cost: float) -> pb.FleetLoads:
+        """The servers' latest reports, as soft borders need them."""
+        servers = self.servers.values()
+        return pb.FleetLoads(
+            incarnations=[s.incarnation for s in servers],
+            loads=[s.report.weights.sum() if s.report else 0 for s in servers],
+            capacities=[s.effective_capacity if s.active else 0 for s in servers],
+            pairs=sum(s.report.pairs for s in servers if s.report),
+            avatars=sum(s.avatars for s in servers),
+            handoff_cost=handoff_cost,
+        )
+
+    def admit(self, registration: pb.Registration, now: float, readmit: bool) -> MemberState:
         """`readmit` lets in incarnations that nobody remembers, as Redis came back empty."""
-        _check(wish)
-        if wish.role == pb.ROLE_GATEWAY:
-            member = MemberState(wish.id, wish.address)
+        self._check_layout(registration, now)
+        if registration.role == pb.ROLE_GATEWAY:
+            member = MemberState(registration.id, registration.address)
             self.gateways.append(member)
         else:
-            member = self._seat_for(wish, now, readmit)
-            self.liveness.registered(now, resumed=wish.incarnation != 0)
-        member.attending, member.heard, member.metrics_address = True, now, wish.metrics_address
+            member = self._admit_server(registration, now, readmit)
+            self.liveness.on_registration(now, resumed=registration.incarnation != 0)
+        member.on_registration(registration, now)
         return member
 
-    def hang_up(self, member: MemberState) -> None:
+    def on_disconnect(self, member: MemberState) -> None:
         member.attending = False
         if member in self.gateways:
             self.gateways.remove(member)
 
-    def drain(self, member: MemberState, now: float) -> None:
-        if member.state != pb.SERVER_STATE_DRAINING:
-            if not self._heirs([member], now):
-                raise ConflictError(f"{member.id} is the last server that takes cells")
-            self._set(member, pb.SERVER_STATE_DRAINING, "is draining")
+    def drain(self, server: MemberState, now: float) -> None:
+        if server.state != pb.SERVER_STATE_DRAINING:
+            if not self._others_take_cells([server], now):
+                raise ConflictError(f"{server.id} is the last server that takes cells")
+            self._set_state(server, pb.SERVER_STATE_DRAINING, "is draining")
 
-    def undrain(self, member: MemberState) -> None:
-        if member.leaving_since is not None:
-            raise ConflictError(f"{member.id} was told to stop, and is about to")
-        if member.state == pb.SERVER_STATE_DRAINING:
-            self._set(member, pb.SERVER_STATE_ACTIVE, "takes cells again")
+    def undrain(self, server: MemberState) -> None:
+        if server.leaving_since is not None:
+            raise ConflictError(f"{server.id} was told to stop, and is about to")
+        if server.state == pb.SERVER_STATE_DRAINING:
+            self._set_state(server, pb.SERVER_STATE_ACTIVE, "takes cells again")
+
+    def note_draining(self, epoch: int) -> None:
+        """The plan of this epoch shows the servers in their present states."""
+        for server in self.servers.values():
+            draining = server.state == pb.SERVER_STATE_DRAINING
+            server.draining_from_epoch = (server.draining_from_epoch or epoch) if draining else None
 
     def review(self, now: float) -> None:
-        """Act on the passing of time. Afterwards, if there is a server, one is active."""
-        for member, reason in self.liveness.verdicts(self.servers.values(), self.gateways, now):
-            self._dismiss(member, reason)
-            self.deaths += reason != LEFT
-        for member in self.servers.values():
-            if member.state == pb.SERVER_STATE_UNREACHABLE and self.liveness.is_cleared(
-                member, now
-            ):
-                self._set(member, pb.SERVER_STATE_ACTIVE, "can be reached again")
-        self._let_leave(now)
-        if not any(member.active for member in self.servers.values()):
-            for member in self.servers.values():
-                self._set(member, pb.SERVER_STATE_ACTIVE, "is needed again")
-                self._keep_from_leaving(member)
+        """Acts on the passing of time. Afterwards, if there is a server, one is active."""
+        servers = self.servers.values()
+        for server, reason in self.liveness.find_gone(servers, self.gateways, now):
+            self._fence(server, reason)
+        for server in servers:
+            held = server.state == pb.SERVER_STATE_UNREACHABLE
+            if held and self.liveness.is_cleared(server, now):
+                self._set_state(server, pb.SERVER_STATE_ACTIVE, "can be reached again")
+        self._drain_leavers(now)
+        if not any(server.active for server in servers):
+            for server in servers:
+                self._set_state(server, pb.SERVER_STATE_ACTIVE, "is needed again")
+                self._refuse_drain(server)
 
-    def _seat_for(self, wish: pb.Registration, now: float, readmit: bool) -> MemberState:
-        old = self.servers.get(wish.id)
-        if old and old.incarnation == wish.incarnation:
+    def _check_layout(self, registration: pb.Registration, now: float) -> None:
+        """The layout can change only once no member of the old one runs."""
+        checksum = layout_checksum(registration.layout)
+        members = (*self.servers.values(), *self.gateways) if checksum else ()
+        others = [member for member in members if member.layout_checksum not in (0, checksum)]
+        for other in others:
+            if other.attending and self.liveness.is_heard(other, now):
+                difference = describe_difference(registration.layout, other.registration.layout)
+                raise InputError(
+                    f"{registration.id} has another game layout than the running {other.id}: "
+                    f"{difference}. Stop every cell server and gateway before changing the layout"
+                )
+        for other in others:
+            if self.liveness.may_return(other, now):
+                raise ConflictError(f"{other.id} has another game layout, and may still be running")
+
+    def _admit_server(self, new: pb.Registration, now: float, readmit: bool) -> MemberState:
+        old = self.servers.get(new.id)
+        if old and old.incarnation == new.incarnation:
             return old
-        if wish.incarnation and (old or not readmit):
+        taken = any(server.incarnation == new.incarnation for server in self.servers.values())
+        if new.incarnation and (old or taken or not readmit):
             raise FencedError("it was taken for dead, and its cells have gone to others")
         if old and old.attending and self.liveness.is_heard(old, now):
-            raise ConflictError(f"another cell server has the id {wish.id}")
-        incarnation = wish.incarnation or self._chance.randrange(1, 2**31)
-        member = MemberState(wish.id, wish.address, wish.capacity, incarnation)
+            raise ConflictError(f"another cell server has the id {new.id}")
+        incarnation = new.incarnation or self._rng.randrange(1, 2**31)
+        server = MemberState(new.id, new.address, new.capacity, incarnation)
         held = old and old.state == pb.SERVER_STATE_UNREACHABLE
-        if self.liveness.was_cut_off(wish.id, now) or held:
-            member.state, member.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
+        if self.liveness.was_cut_off(new.id, now) or held:
+            server.state, server.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
         if old:
-            self._dismiss(old, "started again")
+            self._fence(old, "started again")
         else:
-            self.changes.append(f"{member.id} joined")
-        self.servers[member.id] = member
-        return member
+            self.changes.append(f"{server.id} joined")
+        self.servers[server.id] = server
+        return server
 
-    def _let_leave(self, now: float) -> None:
+    def _drain_leavers(self, now: float) -> None:
         asking = {
-            member: member.leaving_since
-            for member in self.servers.values()
-            if member.leaving_since is not None and member.state != pb.SERVER_STATE_DRAINING
+            server: server.leaving_since
+            for server in self.servers.values()
+            if server.leaving_since is not None and server.state != pb.SERVER_STATE_DRAINING
         }
-        if not asking or now - min(asking.values()) < _LEAVING_TOGETHER:
+        if not asking or now - min(asking.values()) < _LEAVING_TOGETHER_SECONDS:
             return
-        possible = self._heirs(list(asking), now)
-        for member in asking:
+        possible = self._others_take_cells(list(asking), now)
+        for server in asking:
             if possible:
-                self._set(member, pb.SERVER_STATE_DRAINING, "is stopping")
+                self._set_state(server, pb.SERVER_STATE_DRAINING, "is stopping")
             else:
-                self._keep_from_leaving(member)
+                self._refuse_drain(server)
 
-    def _keep_from_leaving(self, member: MemberState) -> None:
-        if member.leaving_since is not None:
-            member.leaving_since = None
-            self.outbox.append((member, pb.Notice(drain_refused="no other server takes cells")))
+    def _refuse_drain(self, server: MemberState) -> None:
+        if server.leaving_since is not None:
+            server.leaving_since = None
+            self.outbox.append((server, pb.Notice(drain_refused="no other server takes cells")))
 
-    def _heirs(self, leavers: list[MemberState], now: float) -> bool:
+    def _others_take_cells(self, leavers: list[MemberState], now: float) -> bool:
         return any(
-            member.active and member.attending and self.liveness.is_heard(member, now)
-            for member in self.servers.values()
-            if member not in leavers
+            server.active and server.attending and self.liveness.is_heard(server, now)
+            for server in self.servers.values()
+            if server not in leavers
         )
 
-    def _set(self, member: MemberState, state: pb.ServerState, event: str) -> None:
-        member.state = state
-        self.changes.append(f"{member.id} {event}")
+    def _set_state(self, server: MemberState, state: pb.ServerState, event: str) -> None:
+        server.state = state
+        self.changes.append(f"{server.id} {event}")
 
-    def _dismiss(self, member: MemberState, event: str) -> None:
-        del self.servers[member.id]
-        self.changes.append(f"{member.id} {event}")
-        self.outbox.append((member, pb.Notice(fenced=f"{member.id} {event}")))
-
-
-def _check(wish: pb.Registration) -> None:
-    if not _ID.fullmatch(wish.id):
-        raise InputError(
-            f"an id is 1 to 63 outbox, digits, dots, dashes or underscores, not {wish.id[:80]!r}"
-        )
-    least, most = _CAPACITIES
-    if wish.role != pb.ROLE_GATEWAY and not least <= wish.capacity <= most:
-        raise InputError(f"a capacity is from {least:g} to {most:g}, not {wish.capacity:g}")
-    if wish.epoch >= 2**53 or wish.incarnation >= 2**31:
-        raise InputError("the epoch or incarnation is not one that a balancer gave")
+    def _fence(self, server: MemberState, event: str) -> None:
+        del self.servers[server.id]
+        self.changes.append(f"{server.id} {event}")
+        self.outbox.append((server, pb.Notice(fenced=f"{server.id} {event}")))
+        if event not in (LEFT, "started again"):
+            self.deaths.append(Death(server=server.id, cause=event))
 
 
-def _natural(text: str) -> list[tuple[int, str]]:
+def _natural_key(text: str) -> list[tuple[int, str]]:
     return [(int(part) if part.isdigit() else -1, part) for part in re.split(r"(\d+)", text)]

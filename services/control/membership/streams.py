@@ -1,147 +1,123 @@
-"""The members that attend a leader, and what is waiting to be sent to each."""
+"""The members' streams, and what is waiting to be sent on each."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
-import numpy as np
-
-from zonemesh.errors import InputError
 from zonemesh.services.control.membership.member_state import MemberState
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
-_POSITIONS_LAST = 0.1
-"""Seconds for which one gathering serves all who ask: avatars move once a tick."""
-_POSITIONS_WAIT = 0.5
+_MOST_NOTICES = 64
 
 
 class MemberStream:
-    """One member's stream. A slow reader misses plans that are out of date, so nothing piles up.
+    """One member's stream. A slow reader gets only the latest plan and loads.
 
     Notices wait here serialised, so that a large plan is serialised once for all members.
     """
 
     def __init__(self, member: MemberState, welcome: pb.Notice) -> None:
         self.member = member
-        self.positions = np.empty(0, "<u8"), np.empty((0, 2), "<f4")
-        self.has_answered = asyncio.Event()
-        self.has_answered.set()
+        self.closed = False
         self._welcome: bytes | None = welcome.SerializeToString()
         self._plan: bytes | None = None
-        self._notices: deque[bytes] = deque()
-        self._waiting = asyncio.Event()
-        self._closed = False
+        self._fleet_loads: bytes | None = None
+        self._notices: deque[bytes] = deque(maxlen=_MOST_NOTICES)
+        self._has_news = asyncio.Event()
 
     def send(self, notice: pb.Notice) -> None:
         if (serialised := notice.SerializeToString()) not in self._notices:
             self._notices.append(serialised)
-        self._waiting.set()
+        self._has_news.set()
 
     def send_plan(self, notice: bytes) -> None:
         self._plan = notice
-        self._waiting.set()
+        self._has_news.set()
+
+    def send_fleet_loads(self, notice: bytes) -> None:
+        self._fleet_loads = notice
+        self._has_news.set()
 
     def close(self) -> None:
-        self._closed, self._plan = True, None
-        self._waiting.set()
-        self.has_answered.set()
-
-    def take_positions(self, message: pb.Positions) -> None:
-        if len(message.xy) != 2 * len(message.ids):
-            raise InputError("positions need an x and a y for each id")
-        self.positions = np.array(message.ids, "<u8"), np.array(message.xy, "<f4").reshape(-1, 2)
-        self.has_answered.set()
+        self.closed, self._plan, self._fleet_loads = True, None, None
+        self._has_news.set()
 
     async def notices(self) -> AsyncIterator[bytes]:
         """The welcome goes with the first plan, as only then is the incarnation live in Redis."""
-        while self._notices or not self._closed:
-            self._waiting.clear()
+        while self._notices or not self.closed:
+            self._has_news.clear()
             if self._plan and self._welcome:
                 notice, self._welcome = self._welcome, None
             elif self._plan:
                 notice, self._plan = self._plan, None
             elif self._notices:
                 notice = self._notices.popleft()
+            elif self._fleet_loads and not self._welcome:
+                notice, self._fleet_loads = self._fleet_loads, None
             else:
-                await self._waiting.wait()
+                await self._has_news.wait()
                 continue
             yield notice
 
 
 class MemberStreams:
+    """The open streams of one term, and the stored plan that each is sent."""
+
     def __init__(self, plan: pb.Plan) -> None:
-        self._lines: dict[MemberState, MemberStream] = {}
-        self._gathering: asyncio.Task[bytes] | None = None
-        self._gathered = 0.0
-        self._beats = 0
+        self._streams: dict[MemberState, MemberStream] = {}
+        self._heartbeats = 0
         self.publish(plan)
 
-    def join(self, member: MemberState, world: pb.World) -> MemberStream:
-        if old := self._lines.get(member):
+    def of_live_servers(self) -> list[MemberStream]:
+        return [s for s in self._streams.values() if s.member.incarnation in self._live]
+
+    def open(self, member: MemberState, world: pb.World) -> MemberStream:
+        if old := self._streams.get(member):
             old.close()
         welcome = pb.Notice(welcome=pb.Welcome(incarnation=member.incarnation, world=world))
-        line = self._lines[member] = MemberStream(member, welcome)
-        self._tell_plan(line)
-        return line
+        stream = self._streams[member] = MemberStream(member, welcome)
+        self._send_plan(stream)
+        return stream
 
-    def leave(self, line: MemberStream) -> bool:
-        """Whether this was its member's present stream, not one that it has replaced."""
-        line.close()
-        if self._lines.get(line.member) is not line:
+    def close(self, stream: MemberStream) -> bool:
+        """Returns whether this was its member's present stream, and not a replaced one."""
+        stream.close()
+        if self._streams.get(stream.member) is not stream:
             return False
-        del self._lines[line.member]
+        del self._streams[stream.member]
         return True
 
+    def close_all(self) -> None:
+        for stream in self._streams.values():
+            stream.close()
+
     def publish(self, plan: pb.Plan) -> None:
-        self._plan = pb.Notice(plan=plan).SerializeToString()
+        self._plan, self._epoch = pb.Notice(plan=plan).SerializeToString(), plan.epoch
         self._live = {server.incarnation for server in plan.servers}
-        for line in self._lines.values():
-            self._tell_plan(line)
+        for stream in self._streams.values():
+            self._send_plan(stream)
 
     def send(self, member: MemberState, notice: pb.Notice) -> None:
-        if line := self._lines.get(member):
-            line.send(notice)
+        if stream := self._streams.get(member):
+            stream.send(notice)
             if notice.fenced:
-                self.leave(line)
+                self.close(stream)
 
-    def reassure(self) -> None:
-        """Called once a second. Each member hears every other time that its leader still leads."""
-        self._beats += 1
-        for line in list(self._lines.values())[self._beats % 2 :: 2]:
-            line.send(pb.Notice())
+    def send_fleet_loads(self, loads: pb.FleetLoads) -> None:
+        notice = pb.Notice(fleet_loads=loads).SerializeToString()
+        for stream in self.of_live_servers():
+            if stream.member.soft_borders:
+                stream.send_fleet_loads(notice)
 
-    def dismiss(self) -> None:
-        for line in self._lines.values():
-            line.close()
+    def send_heartbeats(self) -> None:
+        """Call it once a second. Each member gets an empty notice every other time."""
+        self._heartbeats += 1
+        for stream in list(self._streams.values())[self._heartbeats % 2 :: 2]:
+            stream.send(pb.Notice())
 
-    async def positions(self) -> bytes:
-        """Every avatar's id as a uint64, then each one's x and y as float32, little-endian."""
-        stale = time.monotonic() - self._gathered > _POSITIONS_LAST
-        if self._gathering is None or (self._gathering.done() and stale):
-            self._gathered = time.monotonic()
-            self._gathering = asyncio.create_task(self._gather())
-        return await asyncio.shield(self._gathering)
-
-    def _tell_plan(self, line: MemberStream) -> None:
-        if self._live and (line.member.incarnation in self._live or not line.member.incarnation):
-            line.send_plan(self._plan)
-
-    async def _gather(self) -> bytes:
-        lines = [line for line in self._lines.values() if line.member.incarnation in self._live]
-        if not lines:
-            return b""
-        # A server that never answers holds up only the first request.
-        asked = [line for line in lines if line.has_answered.is_set()]
-        for line in asked:
-            line.has_answered.clear()
-            line.send(pb.Notice(positions_request=pb.PositionsRequest()))
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_POSITIONS_WAIT):
-                for line in asked:
-                    await line.has_answered.wait()
-        ids, xy = map(np.concatenate, zip(*(line.positions for line in lines), strict=True))
-        # An avatar in mid-handoff may be in two answers.
-        ids, first = np.unique(ids, return_index=True)
-        return ids.tobytes() + xy[first].tobytes()
+    def _send_plan(self, stream: MemberStream) -> None:
+        """A member waits for a plan that has it in it, and is no older than its last."""
+        member = stream.member
+        is_in_plan = member.incarnation in self._live or not member.incarnation
+        if self._live and is_in_plan and self._epoch >= member.registration.epoch:
+            stream.send_plan(self._plan)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.learned.contract import Learned
-from zonemesh.balancer.strategies.learned.policy_file import check_fit
+from zonemesh.balancer.strategies.learned.policy_file import check_fit, read_policy
 from zonemesh.balancer.strategies.registry import DEFAULT, StrategyLoader, parse
 from zonemesh.errors import InputError
-from zonemesh.services.control.state.cluster_state import StartupStrategy
+from zonemesh.services.control.state.loading import StartupStrategy
 from zonemesh.services.control.state.records import StrategyChoice
 from zonemesh.world.grid import World
 
@@ -32,39 +32,41 @@ class Description:
 
 
 class StrategyRegistry:
+    """Creates the strategies that this balancer knew at start-up. Policies go into `folder`."""
+
     def __init__(
         self, strategy: str | None, offered: Iterable[str], world: World, folder: Path
     ) -> None:
         """`strategy` and `offered` come from the command line, so they may name any class."""
         name, settings = parse(strategy or DEFAULT)
         offered = list(offered)
-        self._catalogue = StrategyLoader([name, *offered])
+        self._loader = StrategyLoader([name, *offered])
         self._world, self._folder = world, folder
         for other in offered:
-            self._catalogue.kind(other)
-        self._fitting(name, settings)
+            self._loader.kind(other)
+        self._create_for_world(name, settings)
         policies = {}
         if path := settings.get(POLICY):
             content = Path(path).expanduser().read_bytes()
             stem = re.sub(r"[^A-Za-z0-9_-]", "-", Path(path).stem)[:40]
-            settings[POLICY] = f"{stem}-{digest(content)[:8]}"
+            settings[POLICY] = f"{stem}-{sha256(content)[:8]}"
             policies[settings[POLICY]] = content
-        choice = StrategyChoice(name=self._catalogue.canonical(name), settings={**settings})
-        self.opening = StartupStrategy(choice, policies, explicit=bool(strategy))
+        choice = StrategyChoice(name=self._loader.canonical(name), settings={**settings})
+        self.startup = StartupStrategy(choice, policies, explicit=bool(strategy))
 
     def create(
         self, choice: StrategyChoice, policies: Mapping[str, bytes]
     ) -> tuple[StrategyChoice, Strategy]:
-        """The strategy, and the choice as the catalogue spells it. No path in it is opened."""
-        name, settings = self._catalogue.canonical(choice.name), dict(choice.settings)
+        """The strategy, and the choice as the loader spells it. No path in it is opened."""
+        name, settings = self._loader.canonical(choice.name), dict(choice.settings)
         if policy := str(settings.get(POLICY, "")):
             if policy not in policies:
                 raise InputError(
                     f"no policy is named {policy!r}; upload one with PUT /v1/policies/NAME"
                 )
-            settings[POLICY] = str(self._file_of(policies[policy]))
+            settings[POLICY] = str(self._write_policy(policies[policy]))
         try:
-            strategy = self._fitting(name, settings)
+            strategy = self._create_for_world(name, settings)
         except InputError as error:
             message = str(error).replace(str(settings[POLICY]), policy) if policy else str(error)
             raise InputError(message) from None
@@ -76,20 +78,20 @@ class StrategyRegistry:
     @cached_property
     def descriptions(self) -> list[Description]:
         """This imports every strategy, so call it off the event loop."""
-        return [self._describe(name) for name in self._catalogue.names()]
+        return [self._describe(name) for name in self._loader.names()]
 
-    def _fitting(self, name: str, settings: Mapping[str, object]) -> Strategy:
-        strategy = self._catalogue.create(name, settings)
+    def _create_for_world(self, name: str, settings: Mapping[str, object]) -> Strategy:
+        strategy = self._loader.create(name, settings)
         if isinstance(strategy, Learned):
             check_fit(strategy.network, self._world)
         return strategy
 
     def _describe(self, name: str) -> Description:
         try:
-            kind = self._catalogue.kind(name)
+            kind = self._loader.kind(name)
             kind()
         except Exception as error:
-            return Description(name=name, description=str(error), settings={}, available=False)
+            return Description(name, str(error), {}, available=False)
         return Description(
             name=name,
             description=(inspect.getdoc(kind) or "").partition("\n")[0],
@@ -97,13 +99,18 @@ class StrategyRegistry:
             available=True,
         )
 
-    def _file_of(self, content: bytes) -> Path:
-        """Named by its content, so that nothing cached under a path can be stale."""
-        path = self._folder / f"{digest(content)}.json"
+    def _write_policy(self, content: bytes) -> Path:
+        """The file is named by its content, so that nothing cached under a path can be stale."""
+        path = self._folder / f"{sha256(content)}.json"
         if not path.exists():
             path.write_bytes(content)
         return path
 
 
-def digest(content: bytes) -> str:
+def check_policy(content: bytes, world: World) -> None:
+    """Raises InputError unless this is a whole policy file that fits the world."""
+    read_policy(content, None, world)
+
+
+def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

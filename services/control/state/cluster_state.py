@@ -1,27 +1,20 @@
-"""What the balancer keeps in Redis, with a copy in memory should Redis come back empty."""
+"""What the balancer keeps in Redis, with a copy in memory in case Redis loses it."""
 
-import secrets
+import time
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from zonemesh.arrays import NOBODY
-from zonemesh.errors import InputError
-from zonemesh.services.control.state.records import HistoryEntry, StrategyChoice
-from zonemesh.services.protocol.plans import Plan, world_message
+from zonemesh.services.control.state.records import HistoryEntry, StrategyChoice, Swap
+from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
-from zonemesh.services.store.cluster import HISTORY_LENGTH, ClusterStore, Stored
-from zonemesh.world.grid import World
+from zonemesh.services.store.cluster import HISTORY_LENGTH, ClusterStore, StoredCluster
 
-
-@dataclass(frozen=True)
-class StartupStrategy:
-    """The strategy named at start-up, with the policy file that it names."""
-
-    choice: StrategyChoice
-    policies: dict[str, bytes] = field(default_factory=dict)
-    explicit: bool = False
+_SWAPS = TypeAdapter(list[Swap])
+_MOST_PENDING_SWAPS = 20
 
 
 @dataclass
@@ -31,23 +24,64 @@ class ClusterState:
     store: ClusterStore
     plan: Plan
     choice: StrategyChoice
+    pending_swaps: list[Swap]
+    """Those whose promised plan has yet to be made."""
     history: deque[HistoryEntry]
     """The newest first."""
     policies: dict[str, bytes]
+    guest_expiry: float
+    """Seconds after which an absent avatar with no account is deleted; 0 for never."""
     reclaiming: bool
+    readmitting: bool
 
-    async def commit(self, plan: Plan, message: pb.Plan) -> None:
-        live = [server.incarnation for server in plan.servers]
-        await self.store.commit(self.plan.epoch, plan.epoch, message.SerializeToString(), live)
+    @staticmethod
+    def parse(store: ClusterStore, stored: StoredCluster, cell_count: int) -> "ClusterState":
+        fields = stored.fields
+        plan = Plan(0, (), np.full(cell_count, NOBODY, np.int32), stored.generation)
+        return ClusterState(
+            store,
+            Plan.of(pb.Plan.FromString(fields["plan"])) if "plan" in fields else plan,
+            StrategyChoice.model_validate_json(fields["strategy"]),
+            _SWAPS.validate_json(fields.get("swaps", b"[]")),
+            deque(map(HistoryEntry.model_validate_json, stored.history), HISTORY_LENGTH),
+            stored.policies,
+            float(fields.get("guest_expiry", 0)),
+            stored.reclaiming,
+            stored.readmitting,
+        )
+
+    async def commit(self, plan: Plan) -> pb.Plan:
+        """Puts a plan in force, and returns it as a message."""
+        message, live = plan.message(), [server.incarnation for server in plan.servers]
+        await self.store.commit(
+            self.plan.epoch, plan.epoch, plan.generation, message.SerializeToString(), live
+        )
+        if plan.generation != self.plan.generation:
+            self.reclaiming, self.readmitting = True, False
         self.plan = plan
+        return message
 
-    async def record(self, record: HistoryEntry) -> None:
-        await self.store.record(record.model_dump_json())
-        self.history.appendleft(record)
+    async def end_reclaim(self) -> None:
+        await self.store.end_reclaim()
+        self.reclaiming = self.readmitting = False
 
-    async def choose(self, choice: StrategyChoice) -> None:
-        await self.store.set_fields({"strategy": choice.model_dump_json()})
-        self.choice = choice
+    async def add_history(self, entry: HistoryEntry) -> None:
+        pending = [swap for swap in self.pending_swaps if swap not in entry.swaps]
+        fields = {"swaps": _SWAPS.dump_json(pending)} if entry.swaps else {}
+        await self.store.add_history(entry.to_json(), fields)
+        self.history.appendleft(entry)
+        self.pending_swaps = pending
+
+    async def swap(self, choice: StrategyChoice, reason: str) -> None:
+        """Stores the strategy together with the promise that it will make a plan."""
+        swap = Swap(name=choice.name, settings=choice.settings, time=time.time(), reason=reason)
+        await self.set_strategy(choice, [*self.pending_swaps, swap][-_MOST_PENDING_SWAPS:])
+
+    async def set_strategy(self, choice: StrategyChoice, pending_swaps: list[Swap]) -> None:
+        await self.store.set_fields(
+            {"strategy": choice.model_dump_json(), "swaps": _SWAPS.dump_json(pending_swaps)}
+        )
+        self.choice, self.pending_swaps = choice, pending_swaps
 
     async def set_policy(self, name: str, content: bytes) -> None:
         await self.store.set_policy(name, content)
@@ -57,74 +91,6 @@ class ClusterState:
         await self.store.drop_policy(name)
         self.policies.pop(name, None)
 
-
-async def open_cluster_state(
-    store: ClusterStore, world: World, opening: StartupStrategy, remembered: ClusterState | None
-) -> ClusterState:
-    """For the lease's new holder. An empty Redis gets what is `remembered`, or a new cluster."""
-    stored = await store.read()
-    if stored is None:
-        stored = await _founded(store, world, opening, remembered)
-    check_world(stored, world)
-    no_plan = Plan(0, (), np.full(world.cells, NOBODY, np.int32), stored.generation)
-    plan = stored.fields.get("plan")
-    state = ClusterState(
-        store,
-        Plan.of(pb.Plan.FromString(plan)) if plan else no_plan,
-        StrategyChoice.model_validate_json(stored.fields["strategy"]),
-        deque(map(HistoryEntry.model_validate_json, stored.history), HISTORY_LENGTH),
-        stored.policies,
-        stored.reclaiming,
-    )
-    if not plan and remembered:
-        await _restore(state, remembered)
-    # A swap outlives a restart with the same --strategy; one that differs is a new wish.
-    wish = opening.choice.model_dump_json()
-    if opening.explicit and not remembered and stored.fields["opening"] != wish.encode():
-        for name, content in opening.policies.items():
-            await state.set_policy(name, content)
-        await state.choose(opening.choice)
-        await store.set_fields({"opening": wish})
-    return state
-
-
-def check_world(stored: Stored, world: World) -> None:
-    old, new = pb.World.FromString(stored.fields["world"]), world_message(world)
-    differences = [
-        "another map"
-        if key == "ground"
-        else f"{key} {getattr(old, key):g}, not {getattr(new, key):g}"
-        for key in pb.World.DESCRIPTOR.fields_by_name
-        if getattr(old, key) != getattr(new, key)
-    ]
-    if differences:
-        raise InputError(
-            f"the stored data is of another world ({'; '.join(differences)}): give the --world "
-            "that it was made with, or start a new world with another --data folder or Redis"
-        )
-
-
-async def _founded(
-    store: ClusterStore, world: World, opening: StartupStrategy, remembered: ClusterState | None
-) -> Stored:
-    source = remembered or opening
-    for name, content in source.policies.items():
-        await store.set_policy(name, content)
-    fields: dict[str, bytes | str] = {
-        "world": world_message(world).SerializeToString(),
-        "strategy": source.choice.model_dump_json(),
-        "opening": opening.choice.model_dump_json() if opening.explicit else "",
-    }
-    await store.found(secrets.token_hex(8), fields)
-    if (stored := await store.read()) is None:
-        raise ConnectionError("Redis lost its data again")
-    return stored
-
-
-async def _restore(state: ClusterState, remembered: ClusterState) -> None:
-    if remembered.plan.servers:
-        old = remembered.plan
-        plan = replace(old, epoch=old.epoch + 1, generation=state.plan.generation)
-        await state.commit(plan, plan.message())
-    for record in reversed(list(remembered.history)[:50]):
-        await state.record(record)
+    async def set_guest_expiry(self, seconds: float) -> None:
+        await self.store.set_fields({"guest_expiry": str(seconds)})
+        self.guest_expiry = seconds

@@ -12,6 +12,13 @@ class StrategyChoice(BaseModel):
     settings: dict[str, bool | int | float | str] = {}
 
 
+class Swap(StrategyChoice):
+    """A change of the strategy, its settings or its policy."""
+
+    time: float
+    reason: str
+
+
 class PlanFigures(BaseModel):
     """What a plan comes to on the load at the moment of planning."""
 
@@ -22,6 +29,15 @@ class PlanFigures(BaseModel):
     max_utilisation: float
     cells_moved: int
     avatars_moved: int
+
+
+class Death(BaseModel):
+    """A cell server that was fenced without having left."""
+
+    server: str
+    cause: str
+    rescued: int | None = None
+    """The avatars that Redis held for it; None for a server that keeps none there."""
 
 
 class HistoryEntry(BaseModel):
@@ -36,3 +52,10 @@ class HistoryEntry(BaseModel):
     error: str | None = None
     before: PlanFigures | None = None
     after: PlanFigures | None = None
+    swaps: list[Swap] = []
+    """The swaps for which this was the promised plan."""
+    deaths: list[Death] = []
+
+    def to_json(self) -> str:
+        unused = {name for name in ("swaps", "deaths") if not getattr(self, name)}
+        return self.model_dump_json(exclude=unused)

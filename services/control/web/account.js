@@ -3,7 +3,10 @@
 import { Refusal, isSignedIn, signIn, signOut } from "./api.js";
 import { $, setText, toast } from "./dom.js";
 
-export async function setUpAccount() {
+let afterSignOut;
+
+export function setUpAccount(onSignOut) {
+  afterSignOut = onSignOut;
   $("account").onclick = () => (isSignedIn() ? forgetToken() : askForToken());
   $("sign-in-cancel").onclick = () => $("sign-in").close();
   $("sign-in-form").onsubmit = async (event) => {
@@ -12,12 +15,13 @@ export async function setUpAccount() {
   };
   addEventListener("hashchange", signInFromLink);
   showAccount();
-  await signInFromLink();
+  signInFromLink();
 }
 
 export function forgetToken() {
   signOut();
   showAccount();
+  afterSignOut();
 }
 
 /** Runs an operator's action, signing in first if need be. What it returns or throws is shown. */
@@ -40,7 +44,15 @@ async function signInFromLink() {
   const token = location.hash.match(/^#token=(.+)/)?.[1];
   if (!token) return;
   history.replaceState(null, "", location.pathname + location.search);
-  if (!(await tryToken(decodeURIComponent(token)))) askForToken();
+  if (!(await tryToken(percentDecoded(token)))) askForToken();
+}
+
+function percentDecoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text; // A token may itself have a % in it.
+  }
 }
 
 async function tryToken(token) {

@@ -1,6 +1,6 @@
 // The REST API, and the token that changes need.
 
-const PATIENCE = 20000; // milliseconds for a read; a change may have to wait for a plan
+const READ_TIMEOUT = 20000; // milliseconds for a read; a change may have to wait for a plan
 
 export class Refusal extends Error {
   constructor(status, detail) {
@@ -26,11 +26,17 @@ export async function change(method, path, body) {
   return (await call(method, path, { token, body })).json();
 }
 
+export const readWithToken = (path) => change("GET", path);
+
 export async function readPositions() {
-  const response = await call("GET", "positions", { token: sessionStorage.getItem("token") });
-  const bytes = await response.arrayBuffer();
-  const count = bytes.byteLength / 16;
-  return [new BigUint64Array(bytes, 0, count), new Float32Array(bytes, 8 * count)];
+  const token = sessionStorage.getItem("token");
+  const bytes = await (await call("GET", "positions?kinds=true", { token })).arrayBuffer();
+  const count = bytes.byteLength / 17;
+  return {
+    ids: new BigUint64Array(bytes, 0, count),
+    positions: new Float32Array(bytes, 8 * count, 2 * count),
+    kinds: new Uint8Array(bytes, 16 * count),
+  };
 }
 
 async function call(method, path, { token, body } = {}) {
@@ -42,7 +48,7 @@ async function call(method, path, { token, body } = {}) {
     },
     body: body && JSON.stringify(body),
     cache: "no-store",
-    signal: method === "GET" ? AbortSignal.timeout(PATIENCE) : null,
+    signal: method === "GET" ? AbortSignal.timeout(READ_TIMEOUT) : null,
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));

@@ -15,9 +15,19 @@ const REGIONS = [
   [153, 221, 255],
   [255, 170, 187],
 ];
+const KINDS = [
+  [255, 255, 255],
+  [255, 92, 92],
+  [255, 230, 80],
+  [90, 255, 235],
+  [255, 140, 255],
+  [160, 255, 110],
+  [255, 175, 95],
+];
+// The coldest is a clear blue, so that it cannot be taken for a black wall.
 const HEAT = [
-  [13, 17, 28],
-  [66, 22, 104],
+  [32, 52, 104],
+  [98, 44, 134],
   [168, 50, 96],
   [240, 122, 38],
   [252, 238, 160],
@@ -38,15 +48,39 @@ export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 const slots = new Map();
 
-/** A server keeps its colour while it is in the fleet; a new one takes the first that is free. */
-export function assignColours(ids) {
+/**
+ * Gives each server a colour that none of its neighbours in `plan` has. A server keeps its colour
+ * unless a neighbour has it too. A new one takes the least used.
+ */
+export function assignColours(ids, plan, columns) {
   for (const id of slots.keys()) if (!ids.includes(id)) slots.delete(id);
-  const taken = new Set(slots.values());
-  let slot = 0;
-  for (const id of ids.filter((id) => !slots.has(id)).sort(byName)) {
-    while (taken.has(slot)) slot++;
-    slots.set(id, slot++);
+  const neighbours = neighboursIn(plan, columns);
+  for (const id of ids.toSorted(byName)) {
+    const near = new Set([...(neighbours.get(id) ?? [])].map((other) => slots.get(other)));
+    if (slots.has(id) && !near.has(slots.get(id))) continue;
+    const costs = REGIONS.map((_, slot) => (near.has(slot) ? ids.length : 0));
+    for (const slot of slots.values()) costs[slot]++;
+    slots.set(id, costs.indexOf(Math.min(...costs)));
   }
 }
 
-export const colourOf = (id) => (slots.has(id) ? REGIONS[slots.get(id) % REGIONS.length] : NIGHT);
+/** By server, those whose regions share a side or a corner with its own. */
+function neighboursIn({ servers, owners }, columns) {
+  const neighbours = new Map(servers.map((id) => [id, new Set()]));
+  const link = (one, other) => {
+    if (one === other || !(one >= 0 && other >= 0)) return;
+    neighbours.get(servers[one]).add(servers[other]);
+    neighbours.get(servers[other]).add(servers[one]);
+  };
+  owners.forEach((owner, cell) => {
+    link(owner, owners[cell + columns]);
+    if ((cell + 1) % columns === 0) return;
+    for (const step of [1 - columns, 1, 1 + columns]) link(owner, owners[cell + step]);
+  });
+  return neighbours;
+}
+
+export const colourOf = (id) => REGIONS[slots.get(id)] ?? NIGHT;
+
+/** Players are white. The other kinds take the colours after it in turn. */
+export const kindColour = (kind) => KINDS[kind && 1 + ((kind - 1) % (KINDS.length - 1))];

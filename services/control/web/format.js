@@ -12,6 +12,7 @@ export const duration = (seconds) => `${count(Math.ceil(1000 * seconds))}\u00a0m
 
 /** The figures of a plan, each with its name and its way of being written. */
 export const FIGURES = {
+  waste: ["Waste", ratio],
   peak: ["Peak", ratio],
   cross: ["Cross", (value) => percent(value, 1)],
   fragments: ["Fragments", count],

@@ -96,6 +96,7 @@ export class Ground {
       // Weight grows with the square of a crowd, so its root follows what the eye counts.
       const share = Math.sqrt((this.weights[cell] ?? 0) / heaviest);
       const region = colours[plan.owners[cell]] ?? NIGHT;
+      if (!(plan.owners[cell] >= 0)) return WALL;
       const colour = this.showsHeat ? heat(share) : mixed(NIGHT, region, 0.45 + 0.5 * share);
       const dimmed = spotlight === null ? moved && !moved[cell] : this.ownerOf(cell) !== spotlight;
       return dimmed ? mixed(NIGHT, colour, 0.3) : colour;

@@ -3,51 +3,54 @@
 import { forgetToken, setUpAccount } from "./account.js";
 import { Refusal, isSignedIn, read, readPositions } from "./api.js";
 import { Charts } from "./charts.js";
-import { assignColours } from "./colours.js";
 import { $, element, setText, showRows } from "./dom.js";
-import { FIGURES, clock } from "./format.js";
+import { FIGURES, clock, counted } from "./format.js";
 import { showHistory } from "./history.js";
+import { Inspector } from "./inspector.js";
+import { showKinds } from "./kinds.js";
 import { WorldMap } from "./map.js";
 import { Preview } from "./preview.js";
-import { showServers } from "./servers.js";
+import { ServerList } from "./servers.js";
 import { StrategyForm } from "./strategy.js";
 import { offerToJoin } from "./visitor.js";
 import { World } from "./world.js";
 
-const CHARTED = 600; // seconds
 const PLANS_LISTED = 40;
+const PLANS_KEPT = 1000; // by the balancer
 const LATE = 4000; // milliseconds
 
 const charts = new Charts();
 const form = new StrategyForm();
-let map, preview, shape;
-let moments = [];
+let map, preview, serverList, inspector, shape;
+let kindNames = [];
 let lastHeard = null;
-let isLive = false;
+let isConnected = false;
+let isLive = false; // connected, and the balancer can reach Redis
 
 async function refresh() {
-  if (!isLive) await loadWorld();
-  const since = moments.at(-1)?.time ?? 0;
+  if (!isConnected) await loadWorld();
   const paths = [
     "status",
     "servers",
     "load",
-    `history?limit=${PLANS_LISTED}`,
-    `figures?since=${since}`,
+    `history?limit=${isConnected ? PLANS_LISTED : PLANS_KEPT}`,
+    `figures?since=${charts.latestTime}`,
   ];
-  const [status, servers, load, history, latest] = await Promise.all(paths.map(read));
-  assignColours(servers.map(({ id }) => id));
-  if (!isLive || status.epoch !== preview.epoch) preview.setPlan(await read("plan"));
+  const [status, servers, load, history, samples] = await Promise.all(paths.map(read));
+  if (!isConnected || status.epoch !== preview.epoch) {
+    preview.setPlan(await read("plan"));
+    kindNames = (await read("world")).kinds;
+  }
   map.show({ weights: load.weights });
   showFigures(status);
-  showServers(servers, map);
-  showHistory(history);
-  moments.push(...latest.filter(({ time }) => time > since));
-  moments = moments.filter(({ time }) => time > moments.at(-1).time - CHARTED);
-  charts.show(moments);
+  serverList.show(servers);
+  showHistory(history.slice(0, PLANS_LISTED));
+  charts.add(samples, history);
   await form.refresh();
-  lastHeard = Date.now() / 1000;
-  showConnection(true, status.notices.join(" · "));
+  lastHeard = Date.now() / 1000 - status.age;
+  [isConnected, isLive] = [true, status.redis_up];
+  const notices = [...status.notices, ...status.deaths.map(describeDeath)];
+  showConnection(isLive ? "Live" : "Redis is away", notices.join(" · "));
 }
 
 /** A late answer shows as a loss, but is still taken, so that a slow link catches up. */
@@ -58,20 +61,36 @@ function refreshOrShowLate() {
 
 /** The balancer may have come back with another world, and then the page starts afresh. */
 async function loadWorld() {
-  const { gateways, capacities, ...world } = await read("world");
+  const { gateways, capacities, kinds, ...world } = await read("world");
   shape ??= JSON.stringify(world);
   if (shape !== JSON.stringify(world)) location.reload();
   if (map) return;
-  map = new WorldMap(new World(world));
+  map = new WorldMap(new World(world), select);
   preview = new Preview(map, form);
+  serverList = new ServerList(map);
+  inspector = new Inspector(map);
   offerToJoin(map);
 }
 
+function select(server, entity) {
+  serverList.select(server);
+  inspector.select(entity);
+}
+
 async function refreshAvatars() {
-  if (!isLive) return;
-  const wanted = isSignedIn() && $("show-avatars").checked;
-  map.crowd.report(...(wanted ? await readPositions() : [[], new Float32Array()]));
+  if (!isLive || !isSignedIn() || !$("show-avatars").checked) return;
+  const { ids, positions, kinds } = await readPositions();
+  if (!isSignedIn()) return; // signed out while the answer was on its way
+  map.crowd.report(ids, positions, kinds);
+  showKinds(kindNames, map);
   map.animate();
+}
+
+function hideAvatars() {
+  if (!map) return;
+  map.crowd.report([], new Float32Array());
+  showKinds(kindNames, map);
+  inspector.select(null);
 }
 
 function showFigures(status) {
@@ -80,10 +99,14 @@ function showFigures(status) {
   showRows($("figures"), Object.entries(FIGURES), ([key]) => key, makeRow, fillRow);
 }
 
-function showConnection(live, notice) {
-  isLive = live;
-  document.body.classList.toggle("lost", !live);
-  setText($("connection"), live ? "Live" : "Connection lost");
+function describeDeath({ server, cause, time, rescued }) {
+  const outcome = rescued === null ? "" : `; ${counted(rescued, "avatar")} rescued`;
+  return `${server} ${cause} at ${clock(time)}${outcome}.`;
+}
+
+function showConnection(state, notice) {
+  document.body.classList.toggle("lost", !isLive);
+  setText($("connection"), state);
   setText($("notice"), notice);
 }
 
@@ -94,7 +117,8 @@ function showLoss(error) {
       ? `The balancer says: ${error.message}.`
       : "The balancer does not answer.";
   const age = lastHeard ? ` This is the world at ${clock(lastHeard)}.` : "";
-  showConnection(false, `${cause}${age} Trying again…`);
+  isConnected = isLive = false;
+  showConnection("Connection lost", `${cause}${age} Trying again…`);
 }
 
 /** Never overlaps two rounds, and asks nothing while the tab is hidden. */
@@ -106,6 +130,7 @@ async function repeat(milliseconds, round, onError) {
   }
 }
 
-await setUpAccount();
+setUpAccount(hideAvatars);
 repeat(1000, refreshOrShowLate, showLoss);
 repeat(500, refreshAvatars, (error) => error.status === 401 && forgetToken());
+repeat(1000, async () => inspector?.refresh(), console.warn);

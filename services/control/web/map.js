@@ -8,16 +8,21 @@ import { Ground } from "./ground.js";
 
 export const WAYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const ZOOM_STEP = 1.5;
+const CLICK_REACH = 12; // pixels from an entity within which a click selects it
 
 export class WorldMap {
   /** Someone playing, who takes over the arrow keys and clicks, or null. */
   visitor = null;
+  /** The id of the entity that is ringed, or null. */
+  selected = null;
   #cursor = null;
   #groundIsStale = true;
   #frame = 0;
 
-  constructor(world) {
+  /** `onSelect` gets the ids of the server and the entity at a click; either may be null. */
+  constructor(world, onSelect) {
     this.world = world;
+    this.onSelect = onSelect;
     this.camera = new Camera(world, $("map"));
     this.ground = new Ground(world);
     this.crowd = new Crowd(Math.max(world.cell_size, world.view_radius));
@@ -64,8 +69,25 @@ export class WorldMap {
     const context = clearedContext($("avatars"));
     const showsCrowd = $("show-avatars").checked;
     if (showsCrowd) crowd.draw(context, camera, now);
+    if (showsCrowd && this.selected !== null) this.#ringSelected(context, now);
     visitor?.draw(context, camera, now);
     if (visitor || (showsCrowd && crowd.isMoving(now))) this.animate();
+  }
+
+  #ringSelected(context, now) {
+    const index = this.crowd.ids.indexOf(this.selected);
+    if (index < 0) return;
+    context.beginPath();
+    context.arc(...this.camera.toScreen(...this.crowd.positionOf(index, now)), 9, 0, 2 * Math.PI);
+    Object.assign(context, { strokeStyle: "white", lineWidth: 2 });
+    context.stroke();
+  }
+
+  #selectAt(position, reach) {
+    const { crowd, ground, world } = this;
+    const server = world.contains(position) ? ground.ownerOf(world.cellAt(position)) : null;
+    const entity = $("show-avatars").checked ? crowd.nearest(position, reach) : null;
+    this.onSelect(server ?? null, entity);
   }
 
   #drawGround() {
@@ -110,6 +132,8 @@ export class WorldMap {
     const zoom = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[event.key];
     if (zoom !== undefined) this.zoom(zoom);
     else if (event.key in WAYS && !this.visitor) this.#moveCursor(...WAYS[event.key]);
+    else if (event.key === "Enter" && this.#cursor !== null)
+      this.#selectAt(this.world.centreOf(this.#cursor), this.world.cell_size / 2);
     else return;
     event.preventDefault();
   }
@@ -143,7 +167,11 @@ export class WorldMap {
       this.#point(this.world.contains(position) ? this.world.cellAt(position) : null);
     };
     box.onpointerleave = () => this.#point(null);
-    box.onclick = (event) => dragged < 5 && this.visitor?.walkTo(positionOf(event));
+    box.onclick = (event) => {
+      if (dragged >= 5) return;
+      if (this.visitor) this.visitor.walkTo(positionOf(event));
+      else this.#selectAt(positionOf(event), CLICK_REACH / this.camera.scale);
+    };
     box.onwheel = (event) => {
       event.preventDefault();
       this.zoom(Math.exp(-event.deltaY / 300), event.offsetX, event.offsetY);

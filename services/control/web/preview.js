@@ -1,7 +1,8 @@
 // Which plan the map shows: the one in force, or a dry run that an operator may then apply.
 
 import { operate } from "./account.js";
-import { change } from "./api.js";
+import { Refusal, change } from "./api.js";
+import { assignColours } from "./colours.js";
 import { $, element, setText } from "./dom.js";
 import { FIGURES, moves } from "./format.js";
 
@@ -26,6 +27,8 @@ export class Preview {
   setPlan(plan) {
     this.#inForce = plan;
     if (!this.#proposal) this.#draw(plan);
+    else if (this.#proposal.epoch < plan.epoch) this.#compareAgain();
+    else this.#show(this.#proposal);
   }
 
   async #ask(strategy) {
@@ -34,6 +37,32 @@ export class Preview {
       this.#close();
       return `${proposal.strategy} would leave the plan as it is.`;
     }
+    this.#warn("");
+    this.#show(proposal);
+    $("preview").focus();
+    if (proposal.epoch < this.epoch) await this.#compareAgain();
+  }
+
+  /** The plan in force has changed, so ask what the previewed plan would move now. */
+  async #compareAgain() {
+    const { preview } = this.#proposal;
+    this.#warn("Out of date: the plan in force has changed.", true);
+    const answer = await change("POST", "rebalance", { dry_run: true, preview }).catch((e) => e);
+    if (this.#proposal?.preview !== preview) return;
+    if (answer instanceof Error) {
+      const cause = answer instanceof Refusal ? answer.message : "the balancer did not answer";
+      return this.#warn(`Out of date: ${cause}.`, true);
+    }
+    this.#warn(`Out of date: made for an earlier plan. It is compared with epoch ${answer.epoch}.`);
+    this.#show(answer);
+  }
+
+  #warn(text, blocksApply = false) {
+    setText($("preview-warning"), text);
+    $("apply").disabled = blocksApply;
+  }
+
+  #show(proposal) {
     this.#proposal = proposal;
     const { before, after } = proposal;
     const rows = Object.entries(FIGURES)
@@ -48,15 +77,18 @@ export class Preview {
     const ownerIn = (plan, cell) => plan.servers[plan.owners[cell]];
     const isMoved = (_, cell) => ownerIn(proposal, cell) !== ownerIn(this.#inForce, cell);
     this.#draw({ ...proposal, fragment_cells: [] }, proposal.owners.map(isMoved));
-    $("preview").focus();
   }
 
+  /** With `epoch`, the balancer refuses if the plan in force is no longer the one compared. */
   async #apply() {
+    const { preview, epoch } = this.#proposal;
     try {
-      const { epoch } = await change("POST", "rebalance", { preview: this.#proposal.preview });
-      return `Applied as epoch ${epoch}.`;
-    } finally {
+      const applied = await change("POST", "rebalance", { preview, epoch });
       this.#close();
+      return `Applied as epoch ${applied.epoch}.`;
+    } catch (error) {
+      if (this.#proposal) await this.#compareAgain();
+      throw error;
     }
   }
 
@@ -69,6 +101,7 @@ export class Preview {
   #draw(plan, moved = null) {
     $("preview").hidden = $("moved-key").hidden = !this.#proposal;
     $("map").classList.toggle("previewing", Boolean(this.#proposal));
+    assignColours(this.#inForce.servers, plan, this.map.world.columns);
     this.map.show({ plan, moved });
   }
 }

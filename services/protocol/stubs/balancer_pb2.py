@@ -24,17 +24,19 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1azonemesh/v1/balancer.proto\x12\x0bzonemesh.v1\"\x0e\n\x0cWorldRequest\"\x97\x01\n\x05World\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x11\n\tcell_size\x18\x03 \x01(\x01\x12\x13\n\x0bview_radius\x18\x04 \x01(\x01\x12\x10\n\x08origin_x\x18\x05 \x01(\x01\x12\x10\n\x08origin_y\x18\x06 \x01(\x01\x12#\n\x06ground\x18\x07 \x01(\x0b\x32\x13.zonemesh.v1.Ground\"9\n\x06Ground\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12\x10\n\x08walkable\x18\x03 \x01(\x0c\"\x97\x01\n\x06Report\x12\x31\n\x0cregistration\x18\x01 \x01(\x0b\x32\x19.zonemesh.v1.RegistrationH\x00\x12%\n\x06status\x18\x02 \x01(\x0b\x32\x13.zonemesh.v1.StatusH\x00\x12+\n\tpositions\x18\x03 \x01(\x0b\x32\x16.zonemesh.v1.PositionsH\x00\x42\x06\n\x04kind\"\x9b\x01\n\x0cRegistration\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.zonemesh.v1.Role\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x17\n\x0fmetrics_address\x18\x04 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x05 \x01(\x01\x12\x13\n\x0bincarnation\x18\x06 \x01(\r\x12\r\n\x05\x65poch\x18\x07 \x01(\x04\"\x86\x01\n\x06Status\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x1f\n\x04load\x18\x02 \x01(\x0b\x32\x11.zonemesh.v1.Load\x12\x0f\n\x07leaving\x18\x03 \x01(\x08\x12\x13\n\x0bunreachable\x18\x04 \x03(\t\x12\x12\n\ngeneration\x18\x05 \x01(\t\x12\x12\n\nredis_down\x18\x06 \x01(\x08\"\xc7\x01\n\x04Load\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x02\x12\r\n\x05heads\x18\x03 \x03(\x02\x12\r\n\x05pairs\x18\x04 \x01(\x01\x12%\n\x05links\x18\x05 \x01(\x0b\x32\x16.zonemesh.v1.CellPairs\x12%\n\x05\x66lows\x18\x06 \x01(\x0b\x32\x16.zonemesh.v1.CellPairs\x12\x0c\n\x04\x62usy\x18\x07 \x01(\x02\x12%\n\x07outlook\x18\x08 \x01(\x0b\x32\x14.zonemesh.v1.Outlook\"T\n\x07Outlook\x12\x1f\n\x04soon\x18\x01 \x01(\x0b\x32\x11.zonemesh.v1.Load\x12\x13\n\x0blater_cells\x18\x02 \x03(\r\x12\x13\n\x0blater_heads\x18\x03 \x03(\x02\":\n\tCellPairs\x12\r\n\x05\x66irst\x18\x01 \x03(\r\x12\x0e\n\x06second\x18\x02 \x03(\r\x12\x0e\n\x06values\x18\x03 \x03(\x02\"$\n\tPositions\x12\x0b\n\x03ids\x18\x01 \x03(\x04\x12\n\n\x02xy\x18\x02 \x03(\x02\"\xd5\x01\n\x06Notice\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.zonemesh.v1.WelcomeH\x00\x12!\n\x04plan\x18\x02 \x01(\x0b\x32\x11.zonemesh.v1.PlanH\x00\x12:\n\x11positions_request\x18\x03 \x01(\x0b\x32\x1d.zonemesh.v1.PositionsRequestH\x00\x12\x10\n\x06leader\x18\x04 \x01(\tH\x00\x12\x10\n\x06\x66\x65nced\x18\x05 \x01(\tH\x00\x12\x17\n\rdrain_refused\x18\x06 \x01(\tH\x00\x42\x06\n\x04kind\"A\n\x07Welcome\x12\x13\n\x0bincarnation\x18\x01 \x01(\r\x12!\n\x05world\x18\x02 \x01(\x0b\x32\x12.zonemesh.v1.World\"_\n\x04Plan\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12$\n\x07servers\x18\x02 \x03(\x0b\x32\x13.zonemesh.v1.Server\x12\x0e\n\x06owners\x18\x03 \x03(\x11\x12\x12\n\ngeneration\x18\x04 \x01(\t\"u\n\x06Server\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\r\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x04 \x01(\x01\x12\'\n\x05state\x18\x05 \x01(\x0e\x32\x18.zonemesh.v1.ServerState\"\x12\n\x10PositionsRequest\"#\n\x0cPulseRequest\x12\x13\n\x0bincarnation\x18\x01 \x01(\r\"\x0c\n\nPulseReply*.\n\x04Role\x12\x14\n\x10ROLE_CELL_SERVER\x10\x00\x12\x10\n\x0cROLE_GATEWAY\x10\x01*_\n\x0bServerState\x12\x17\n\x13SERVER_STATE_ACTIVE\x10\x00\x12\x19\n\x15SERVER_STATE_DRAINING\x10\x01\x12\x1c\n\x18SERVER_STATE_UNREACHABLE\x10\x02\x32\xba\x01\n\x08\x42\x61lancer\x12\x39\n\x08GetWorld\x12\x19.zonemesh.v1.WorldRequest\x1a\x12.zonemesh.v1.World\x12\x36\n\x06\x41ttend\x12\x13.zonemesh.v1.Report\x1a\x13.zonemesh.v1.Notice(\x01\x30\x01\x12;\n\x05Pulse\x12\x19.zonemesh.v1.PulseRequest\x1a\x17.zonemesh.v1.PulseReplyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1azonemesh/v1/balancer.proto\x12\x0bzonemesh.v1\"\x0e\n\x0cWorldRequest\"\x97\x01\n\x05World\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x11\n\tcell_size\x18\x03 \x01(\x01\x12\x13\n\x0bview_radius\x18\x04 \x01(\x01\x12\x10\n\x08origin_x\x18\x05 \x01(\x01\x12\x10\n\x08origin_y\x18\x06 \x01(\x01\x12#\n\x06ground\x18\x07 \x01(\x0b\x32\x13.zonemesh.v1.Ground\"9\n\x06Ground\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\x12\x10\n\x08walkable\x18\x03 \x01(\x0c\"\xbe\x01\n\x06Report\x12\x31\n\x0cregistration\x18\x01 \x01(\x0b\x32\x19.zonemesh.v1.RegistrationH\x00\x12%\n\x06status\x18\x02 \x01(\x0b\x32\x13.zonemesh.v1.StatusH\x00\x12+\n\tpositions\x18\x03 \x01(\x0b\x32\x16.zonemesh.v1.PositionsH\x00\x12%\n\x06\x65ntity\x18\x04 \x01(\x0b\x32\x13.zonemesh.v1.EntityH\x00\x42\x06\n\x04kind\"\xc4\x02\n\x0cRegistration\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.zonemesh.v1.Role\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x17\n\x0fmetrics_address\x18\x04 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x05 \x01(\x01\x12\x13\n\x0bincarnation\x18\x06 \x01(\r\x12\r\n\x05\x65poch\x18\x07 \x01(\x04\x12\x14\n\x0csoft_borders\x18\x08 \x01(\x08\x12\r\n\x05kinds\x18\t \x03(\t\x12\x35\n\x06layout\x18\n \x03(\x0b\x32%.zonemesh.v1.Registration.LayoutEntry\x12\x12\n\x05lease\x18\x0b \x01(\x0cH\x00\x88\x01\x01\x1a-\n\x0bLayoutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_lease\"\x86\x01\n\x06Status\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12\x1f\n\x04load\x18\x02 \x01(\x0b\x32\x11.zonemesh.v1.Load\x12\x0f\n\x07leaving\x18\x03 \x01(\x08\x12\x13\n\x0bunreachable\x18\x04 \x03(\t\x12\x12\n\ngeneration\x18\x05 \x01(\t\x12\x12\n\nredis_down\x18\x06 \x01(\x08\"\xf7\x01\n\x04Load\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\r\x12\x0f\n\x07weights\x18\x02 \x03(\x02\x12\r\n\x05heads\x18\x03 \x03(\x02\x12\r\n\x05pairs\x18\x04 \x01(\x01\x12%\n\x05links\x18\x05 \x01(\x0b\x32\x16.zonemesh.v1.CellPairs\x12%\n\x05\x66lows\x18\x06 \x01(\x0b\x32\x16.zonemesh.v1.CellPairs\x12\x0c\n\x04\x62usy\x18\x07 \x01(\x02\x12%\n\x07outlook\x18\x08 \x01(\x0b\x32\x14.zonemesh.v1.Outlook\x12.\n\x0cowner_counts\x18\t \x01(\x0b\x32\x18.zonemesh.v1.OwnerCounts\"B\n\x0bOwnerCounts\x12\x13\n\x0bsplit_pairs\x18\x01 \x01(\x01\x12\x0e\n\x06\x66orced\x18\x02 \x01(\x04\x12\x0e\n\x06walked\x18\x03 \x01(\x04\"T\n\x07Outlook\x12\x1f\n\x04soon\x18\x01 \x01(\x0b\x32\x11.zonemesh.v1.Load\x12\x13\n\x0blater_cells\x18\x02 \x03(\r\x12\x13\n\x0blater_heads\x18\x03 \x03(\x02\":\n\tCellPairs\x12\r\n\x05\x66irst\x18\x01 \x03(\r\x12\x0e\n\x06second\x18\x02 \x03(\r\x12\x0e\n\x06values\x18\x03 \x03(\x02\"3\n\tPositions\x12\x0b\n\x03ids\x18\x01 \x03(\x04\x12\n\n\x02xy\x18\x02 \x03(\x02\x12\r\n\x05kinds\x18\x03 \x01(\x0c\"2\n\x06\x45ntity\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x0e\n\x06\x66ields\x18\x03 \x01(\t\"\xbb\x02\n\x06Notice\x12\'\n\x07welcome\x18\x01 \x01(\x0b\x32\x14.zonemesh.v1.WelcomeH\x00\x12!\n\x04plan\x18\x02 \x01(\x0b\x32\x11.zonemesh.v1.PlanH\x00\x12:\n\x11positions_request\x18\x03 \x01(\x0b\x32\x1d.zonemesh.v1.PositionsRequestH\x00\x12\x10\n\x06leader\x18\x04 \x01(\tH\x00\x12\x10\n\x06\x66\x65nced\x18\x05 \x01(\tH\x00\x12\x17\n\rdrain_refused\x18\x06 \x01(\tH\x00\x12.\n\x0b\x66leet_loads\x18\x07 \x01(\x0b\x32\x17.zonemesh.v1.FleetLoadsH\x00\x12\x34\n\x0e\x65ntity_request\x18\x08 \x01(\x0b\x32\x1a.zonemesh.v1.EntityRequestH\x00\x42\x06\n\x04kind\"A\n\x07Welcome\x12\x13\n\x0bincarnation\x18\x01 \x01(\r\x12!\n\x05world\x18\x02 \x01(\x0b\x32\x12.zonemesh.v1.World\"o\n\x04Plan\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12$\n\x07servers\x18\x02 \x03(\x0b\x32\x13.zonemesh.v1.Server\x12\x0e\n\x06owners\x18\x03 \x03(\x11\x12\x12\n\ngeneration\x18\x04 \x01(\t\x12\x0e\n\x06margin\x18\x05 \x01(\x01\"{\n\nFleetLoads\x12\x14\n\x0cincarnations\x18\x01 \x03(\r\x12\r\n\x05loads\x18\x02 \x03(\x01\x12\x12\n\ncapacities\x18\x03 \x03(\x01\x12\r\n\x05pairs\x18\x04 \x01(\x01\x12\x0f\n\x07\x61vatars\x18\x05 \x01(\x01\x12\x14\n\x0chandoff_cost\x18\x06 \x01(\x01\"\xa4\x01\n\x06Server\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bincarnation\x18\x02 \x01(\r\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61pacity\x18\x04 \x01(\x01\x12\'\n\x05state\x18\x05 \x01(\x0e\x32\x18.zonemesh.v1.ServerState\x12\x14\n\x0csoft_borders\x18\x06 \x01(\x08\x12\x17\n\x0flayout_checksum\x18\x07 \x01(\x07\"\x12\n\x10PositionsRequest\"\x1b\n\rEntityRequest\x12\n\n\x02id\x18\x01 \x01(\x04\"#\n\x0cPulseRequest\x12\x13\n\x0bincarnation\x18\x01 \x01(\r\"\x0c\n\nPulseReply*.\n\x04Role\x12\x14\n\x10ROLE_CELL_SERVER\x10\x00\x12\x10\n\x0cROLE_GATEWAY\x10\x01*_\n\x0bServerState\x12\x17\n\x13SERVER_STATE_ACTIVE\x10\x00\x12\x19\n\x15SERVER_STATE_DRAINING\x10\x01\x12\x1c\n\x18SERVER_STATE_UNREACHABLE\x10\x02\x32\xba\x01\n\x08\x42\x61lancer\x12\x39\n\x08GetWorld\x12\x19.zonemesh.v1.WorldRequest\x1a\x12.zonemesh.v1.World\x12\x36\n\x06\x41ttend\x12\x13.zonemesh.v1.Report\x1a\x13.zonemesh.v1.Notice(\x01\x30\x01\x12;\n\x05Pulse\x12\x19.zonemesh.v1.PulseRequest\x1a\x17.zonemesh.v1.PulseReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'zonemesh.services.protocol.stubs.balancer_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=1677
-  _globals['_ROLE']._serialized_end=1723
-  _globals['_SERVERSTATE']._serialized_start=1725
-  _globals['_SERVERSTATE']._serialized_end=1820
+  _globals['_REGISTRATION_LAYOUTENTRY']._loaded_options = None
+  _globals['_REGISTRATION_LAYOUTENTRY']._serialized_options = b'8\001'
+  _globals['_ROLE']._serialized_start=2388
+  _globals['_ROLE']._serialized_end=2434
+  _globals['_SERVERSTATE']._serialized_start=2436
+  _globals['_SERVERSTATE']._serialized_end=2531
   _globals['_WORLDREQUEST']._serialized_start=43
   _globals['_WORLDREQUEST']._serialized_end=57
   _globals['_WORLD']._serialized_start=60
@@ -42,33 +44,43 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GROUND']._serialized_start=213
   _globals['_GROUND']._serialized_end=270
   _globals['_REPORT']._serialized_start=273
-  _globals['_REPORT']._serialized_end=424
-  _globals['_REGISTRATION']._serialized_start=427
-  _globals['_REGISTRATION']._serialized_end=582
-  _globals['_STATUS']._serialized_start=585
-  _globals['_STATUS']._serialized_end=719
-  _globals['_LOAD']._serialized_start=722
-  _globals['_LOAD']._serialized_end=921
-  _globals['_OUTLOOK']._serialized_start=923
-  _globals['_OUTLOOK']._serialized_end=1007
-  _globals['_CELLPAIRS']._serialized_start=1009
-  _globals['_CELLPAIRS']._serialized_end=1067
-  _globals['_POSITIONS']._serialized_start=1069
-  _globals['_POSITIONS']._serialized_end=1105
-  _globals['_NOTICE']._serialized_start=1108
-  _globals['_NOTICE']._serialized_end=1321
-  _globals['_WELCOME']._serialized_start=1323
-  _globals['_WELCOME']._serialized_end=1388
-  _globals['_PLAN']._serialized_start=1390
-  _globals['_PLAN']._serialized_end=1485
-  _globals['_SERVER']._serialized_start=1487
-  _globals['_SERVER']._serialized_end=1604
-  _globals['_POSITIONSREQUEST']._serialized_start=1606
-  _globals['_POSITIONSREQUEST']._serialized_end=1624
-  _globals['_PULSEREQUEST']._serialized_start=1626
-  _globals['_PULSEREQUEST']._serialized_end=1661
-  _globals['_PULSEREPLY']._serialized_start=1663
-  _globals['_PULSEREPLY']._serialized_end=1675
-  _globals['_BALANCER']._serialized_start=1823
-  _globals['_BALANCER']._serialized_end=2009
+  _globals['_REPORT']._serialized_end=463
+  _globals['_REGISTRATION']._serialized_start=466
+  _globals['_REGISTRATION']._serialized_end=790
+  _globals['_REGISTRATION_LAYOUTENTRY']._serialized_start=735
+  _globals['_REGISTRATION_LAYOUTENTRY']._serialized_end=780
+  _globals['_STATUS']._serialized_start=793
+  _globals['_STATUS']._serialized_end=927
+  _globals['_LOAD']._serialized_start=930
+  _globals['_LOAD']._serialized_end=1177
+  _globals['_OWNERCOUNTS']._serialized_start=1179
+  _globals['_OWNERCOUNTS']._serialized_end=1245
+  _globals['_OUTLOOK']._serialized_start=1247
+  _globals['_OUTLOOK']._serialized_end=1331
+  _globals['_CELLPAIRS']._serialized_start=1333
+  _globals['_CELLPAIRS']._serialized_end=1391
+  _globals['_POSITIONS']._serialized_start=1393
+  _globals['_POSITIONS']._serialized_end=1444
+  _globals['_ENTITY']._serialized_start=1446
+  _globals['_ENTITY']._serialized_end=1496
+  _globals['_NOTICE']._serialized_start=1499
+  _globals['_NOTICE']._serialized_end=1814
+  _globals['_WELCOME']._serialized_start=1816
+  _globals['_WELCOME']._serialized_end=1881
+  _globals['_PLAN']._serialized_start=1883
+  _globals['_PLAN']._serialized_end=1994
+  _globals['_FLEETLOADS']._serialized_start=1996
+  _globals['_FLEETLOADS']._serialized_end=2119
+  _globals['_SERVER']._serialized_start=2122
+  _globals['_SERVER']._serialized_end=2286
+  _globals['_POSITIONSREQUEST']._serialized_start=2288
+  _globals['_POSITIONSREQUEST']._serialized_end=2306
+  _globals['_ENTITYREQUEST']._serialized_start=2308
+  _globals['_ENTITYREQUEST']._serialized_end=2335
+  _globals['_PULSEREQUEST']._serialized_start=2337
+  _globals['_PULSEREQUEST']._serialized_end=2372
+  _globals['_PULSEREPLY']._serialized_start=2374
+  _globals['_PULSEREPLY']._serialized_end=2386
+  _globals['_BALANCER']._serialized_start=2534
+  _globals['_BALANCER']._serialized_end=2720
 # @@protoc_insertion_point(module_scope)

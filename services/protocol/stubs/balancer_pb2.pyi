@@ -56,17 +56,26 @@ class Ground(_message.Message):
     def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., walkable: _Optional[bytes] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("registration", "status", "positions")
+    __slots__ = ("registration", "status", "positions", "entity")
     REGISTRATION_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_FIELD_NUMBER: _ClassVar[int]
     registration: Registration
     status: Status
     positions: Positions
-    def __init__(self, registration: _Optional[_Union[Registration, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., positions: _Optional[_Union[Positions, _Mapping]] = ...) -> None: ...
+    entity: Entity
+    def __init__(self, registration: _Optional[_Union[Registration, _Mapping]] = ..., status: _Optional[_Union[Status, _Mapping]] = ..., positions: _Optional[_Union[Positions, _Mapping]] = ..., entity: _Optional[_Union[Entity, _Mapping]] = ...) -> None: ...
 
 class Registration(_message.Message):
-    __slots__ = ("role", "id", "address", "metrics_address", "capacity", "incarnation", "epoch")
+    __slots__ = ("role", "id", "address", "metrics_address", "capacity", "incarnation", "epoch", "soft_borders", "kinds", "layout", "lease")
+    class LayoutEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ROLE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +83,10 @@ class Registration(_message.Message):
     CAPACITY_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
+    SOFT_BORDERS_FIELD_NUMBER: _ClassVar[int]
+    KINDS_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
     role: Role
     id: str
     address: str
@@ -81,7 +94,11 @@ class Registration(_message.Message):
     capacity: float
     incarnation: int
     epoch: int
-    def __init__(self, role: _Optional[_Union[Role, str]] = ..., id: _Optional[str] = ..., address: _Optional[str] = ..., metrics_address: _Optional[str] = ..., capacity: _Optional[float] = ..., incarnation: _Optional[int] = ..., epoch: _Optional[int] = ...) -> None: ...
+    soft_borders: bool
+    kinds: _containers.RepeatedScalarFieldContainer[str]
+    layout: _containers.ScalarMap[str, str]
+    lease: bytes
+    def __init__(self, role: _Optional[_Union[Role, str]] = ..., id: _Optional[str] = ..., address: _Optional[str] = ..., metrics_address: _Optional[str] = ..., capacity: _Optional[float] = ..., incarnation: _Optional[int] = ..., epoch: _Optional[int] = ..., soft_borders: _Optional[bool] = ..., kinds: _Optional[_Iterable[str]] = ..., layout: _Optional[_Mapping[str, str]] = ..., lease: _Optional[bytes] = ...) -> None: ...
 
 class Status(_message.Message):
     __slots__ = ("epoch", "load", "leaving", "unreachable", "generation", "redis_down")
@@ -100,7 +117,7 @@ class Status(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., leaving: _Optional[bool] = ..., unreachable: _Optional[_Iterable[str]] = ..., generation: _Optional[str] = ..., redis_down: _Optional[bool] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy", "outlook")
+    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy", "outlook", "owner_counts")
     CELLS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     HEADS_FIELD_NUMBER: _ClassVar[int]
@@ -109,6 +126,7 @@ class Load(_message.Message):
     FLOWS_FIELD_NUMBER: _ClassVar[int]
     BUSY_FIELD_NUMBER: _ClassVar[int]
     OUTLOOK_FIELD_NUMBER: _ClassVar[int]
+    OWNER_COUNTS_FIELD_NUMBER: _ClassVar[int]
     cells: _containers.RepeatedScalarFieldContainer[int]
     weights: _containers.RepeatedScalarFieldContainer[float]
     heads: _containers.RepeatedScalarFieldContainer[float]
@@ -117,7 +135,18 @@ class Load(_message.Message):
     flows: CellPairs
     busy: float
     outlook: Outlook
-    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ..., outlook: _Optional[_Union[Outlook, _Mapping]] = ...) -> None: ...
+    owner_counts: OwnerCounts
+    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ..., outlook: _Optional[_Union[Outlook, _Mapping]] = ..., owner_counts: _Optional[_Union[OwnerCounts, _Mapping]] = ...) -> None: ...
+
+class OwnerCounts(_message.Message):
+    __slots__ = ("split_pairs", "forced", "walked")
+    SPLIT_PAIRS_FIELD_NUMBER: _ClassVar[int]
+    FORCED_FIELD_NUMBER: _ClassVar[int]
+    WALKED_FIELD_NUMBER: _ClassVar[int]
+    split_pairs: float
+    forced: int
+    walked: int
+    def __init__(self, split_pairs: _Optional[float] = ..., forced: _Optional[int] = ..., walked: _Optional[int] = ...) -> None: ...
 
 class Outlook(_message.Message):
     __slots__ = ("soon", "later_cells", "later_heads")
@@ -140,28 +169,44 @@ class CellPairs(_message.Message):
     def __init__(self, first: _Optional[_Iterable[int]] = ..., second: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Positions(_message.Message):
-    __slots__ = ("ids", "xy")
+    __slots__ = ("ids", "xy", "kinds")
     IDS_FIELD_NUMBER: _ClassVar[int]
     XY_FIELD_NUMBER: _ClassVar[int]
+    KINDS_FIELD_NUMBER: _ClassVar[int]
     ids: _containers.RepeatedScalarFieldContainer[int]
     xy: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, ids: _Optional[_Iterable[int]] = ..., xy: _Optional[_Iterable[float]] = ...) -> None: ...
+    kinds: bytes
+    def __init__(self, ids: _Optional[_Iterable[int]] = ..., xy: _Optional[_Iterable[float]] = ..., kinds: _Optional[bytes] = ...) -> None: ...
+
+class Entity(_message.Message):
+    __slots__ = ("id", "kind", "fields")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    kind: str
+    fields: str
+    def __init__(self, id: _Optional[int] = ..., kind: _Optional[str] = ..., fields: _Optional[str] = ...) -> None: ...
 
 class Notice(_message.Message):
-    __slots__ = ("welcome", "plan", "positions_request", "leader", "fenced", "drain_refused")
+    __slots__ = ("welcome", "plan", "positions_request", "leader", "fenced", "drain_refused", "fleet_loads", "entity_request")
     WELCOME_FIELD_NUMBER: _ClassVar[int]
     PLAN_FIELD_NUMBER: _ClassVar[int]
     POSITIONS_REQUEST_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
     FENCED_FIELD_NUMBER: _ClassVar[int]
     DRAIN_REFUSED_FIELD_NUMBER: _ClassVar[int]
+    FLEET_LOADS_FIELD_NUMBER: _ClassVar[int]
+    ENTITY_REQUEST_FIELD_NUMBER: _ClassVar[int]
     welcome: Welcome
     plan: Plan
     positions_request: PositionsRequest
     leader: str
     fenced: str
     drain_refused: str
-    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., positions_request: _Optional[_Union[PositionsRequest, _Mapping]] = ..., leader: _Optional[str] = ..., fenced: _Optional[str] = ..., drain_refused: _Optional[str] = ...) -> None: ...
+    fleet_loads: FleetLoads
+    entity_request: EntityRequest
+    def __init__(self, welcome: _Optional[_Union[Welcome, _Mapping]] = ..., plan: _Optional[_Union[Plan, _Mapping]] = ..., positions_request: _Optional[_Union[PositionsRequest, _Mapping]] = ..., leader: _Optional[str] = ..., fenced: _Optional[str] = ..., drain_refused: _Optional[str] = ..., fleet_loads: _Optional[_Union[FleetLoads, _Mapping]] = ..., entity_request: _Optional[_Union[EntityRequest, _Mapping]] = ...) -> None: ...
 
 class Welcome(_message.Message):
     __slots__ = ("incarnation", "world")
@@ -172,34 +217,62 @@ class Welcome(_message.Message):
     def __init__(self, incarnation: _Optional[int] = ..., world: _Optional[_Union[World, _Mapping]] = ...) -> None: ...
 
 class Plan(_message.Message):
-    __slots__ = ("epoch", "servers", "owners", "generation")
+    __slots__ = ("epoch", "servers", "owners", "generation", "margin")
     EPOCH_FIELD_NUMBER: _ClassVar[int]
     SERVERS_FIELD_NUMBER: _ClassVar[int]
     OWNERS_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
+    MARGIN_FIELD_NUMBER: _ClassVar[int]
     epoch: int
     servers: _containers.RepeatedCompositeFieldContainer[Server]
     owners: _containers.RepeatedScalarFieldContainer[int]
     generation: str
-    def __init__(self, epoch: _Optional[int] = ..., servers: _Optional[_Iterable[_Union[Server, _Mapping]]] = ..., owners: _Optional[_Iterable[int]] = ..., generation: _Optional[str] = ...) -> None: ...
+    margin: float
+    def __init__(self, epoch: _Optional[int] = ..., servers: _Optional[_Iterable[_Union[Server, _Mapping]]] = ..., owners: _Optional[_Iterable[int]] = ..., generation: _Optional[str] = ..., margin: _Optional[float] = ...) -> None: ...
+
+class FleetLoads(_message.Message):
+    __slots__ = ("incarnations", "loads", "capacities", "pairs", "avatars", "handoff_cost")
+    INCARNATIONS_FIELD_NUMBER: _ClassVar[int]
+    LOADS_FIELD_NUMBER: _ClassVar[int]
+    CAPACITIES_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    AVATARS_FIELD_NUMBER: _ClassVar[int]
+    HANDOFF_COST_FIELD_NUMBER: _ClassVar[int]
+    incarnations: _containers.RepeatedScalarFieldContainer[int]
+    loads: _containers.RepeatedScalarFieldContainer[float]
+    capacities: _containers.RepeatedScalarFieldContainer[float]
+    pairs: float
+    avatars: float
+    handoff_cost: float
+    def __init__(self, incarnations: _Optional[_Iterable[int]] = ..., loads: _Optional[_Iterable[float]] = ..., capacities: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., avatars: _Optional[float] = ..., handoff_cost: _Optional[float] = ...) -> None: ...
 
 class Server(_message.Message):
-    __slots__ = ("id", "incarnation", "address", "capacity", "state")
+    __slots__ = ("id", "incarnation", "address", "capacity", "state", "soft_borders", "layout_checksum")
     ID_FIELD_NUMBER: _ClassVar[int]
     INCARNATION_FIELD_NUMBER: _ClassVar[int]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
     CAPACITY_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    SOFT_BORDERS_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_CHECKSUM_FIELD_NUMBER: _ClassVar[int]
     id: str
     incarnation: int
     address: str
     capacity: float
     state: ServerState
-    def __init__(self, id: _Optional[str] = ..., incarnation: _Optional[int] = ..., address: _Optional[str] = ..., capacity: _Optional[float] = ..., state: _Optional[_Union[ServerState, str]] = ...) -> None: ...
+    soft_borders: bool
+    layout_checksum: int
+    def __init__(self, id: _Optional[str] = ..., incarnation: _Optional[int] = ..., address: _Optional[str] = ..., capacity: _Optional[float] = ..., state: _Optional[_Union[ServerState, str]] = ..., soft_borders: _Optional[bool] = ..., layout_checksum: _Optional[int] = ...) -> None: ...
 
 class PositionsRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class EntityRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    def __init__(self, id: _Optional[int] = ...) -> None: ...
 
 class PulseRequest(_message.Message):
     __slots__ = ("incarnation",)

@@ -1,3 +1,5 @@
+import os
+import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +14,7 @@ ENV = {
     "ZONEMESH_EVERY": "1",
     "ZONEMESH_DEATH_TIMEOUT": "60",
     "ZONEMESH_STRATEGIES": unruly.NAME,
-    "PYTHONPATH": str(Path(__file__).parents[3]),
+    "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[3]), *sys.path]),
 }
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import ssl
 import threading
-from contextlib import suppress
 
 import httpx
 import numpy as np
@@ -13,6 +12,7 @@ from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.tasks import cancel_and_wait
 
 
 class StandIn(Member):
@@ -20,7 +20,7 @@ class StandIn(Member):
 
     def __init__(self, crowd, name):
         self.crowd, self.id = crowd, name
-        self.client = self.running = self.refusal = None
+        self.client = self.running = self.refusal = self.fleet_loads = None
         self.plans, self.times_fenced, self.busy = [], 0, 0.0
 
     @property
@@ -31,6 +31,9 @@ class StandIn(Member):
 
     def follow(self, plan):
         self.plans.append(plan)
+
+    def on_fleet_loads(self, loads):
+        self.fleet_loads = loads
 
     def fenced(self):
         self.times_fenced += 1
@@ -62,10 +65,14 @@ class Crowd:
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)
 
-    def add(self, name, capacity=1000, *, role=pb.ROLE_CELL_SERVER, wait=True, settings=None):
+    def add(
+        self, name, capacity=1000, *, role=pb.ROLE_CELL_SERVER, wait=True, settings=None, **fields
+    ):
         member = StandIn(self, name)
-        wish = pb.Registration(role=role, id=name, address=f"{name}:1", capacity=capacity)
-        member.client = BalancerClient(settings or self.settings, self.world, wish, member)
+        registration = pb.Registration(
+            role=role, id=name, address=f"{name}:1", capacity=capacity, **fields
+        )
+        member.client = BalancerClient(settings or self.settings, self.world, registration, member)
         member.running = self.run(member.client.run())
         if wait:
             until(lambda: member.plans or (member.running.done() and member.running.result()))
@@ -73,10 +80,7 @@ class Crowd:
 
     def close(self):
         async def end_all():
-            for task in asyncio.all_tasks() - {asyncio.current_task()}:
-                task.cancel()
-                with suppress(BaseException):
-                    await task
+            await cancel_and_wait(*asyncio.all_tasks() - {asyncio.current_task()})
 
         self.run(end_all()).result(30)
         self.loop.call_soon_threadsafe(self.loop.stop)

@@ -5,6 +5,7 @@ import sys
 
 import httpx
 import numpy as np
+import psutil
 import pytest
 
 from tests.services.control import unruly
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.slow
 def shared(tmp_path_factory):
     env = {"ZONEMESH_PLAN_LIMIT": "3", "ZONEMESH_ALLOWED_HOSTS": "ops.example.com"}
     with balancer_alone(tmp_path_factory.mktemp("data"), env=env) as live:
-        live.a, live.b = live.crowd.add("a", 1000), live.crowd.add("b", 2000)
+        live.a, live.b = live.crowd.add("a", 1000, soft_borders=True), live.crowd.add("b", 2000)
         live.crowd.add("door", role=pb.ROLE_GATEWAY)
         until(lambda: live.api.get("status").json()["ready"])
         yield live
@@ -71,8 +72,8 @@ def test_positions_come_from_every_server(live):
 
 def test_swap_leads_to_a_plan_by_a_users_strategy_even_when_all_is_balanced(live):
     since, region = latest(live.api), live.a.cells
-    wish = {"name": unruly.NAME, "settings": {"tolerance": "50"}}
-    assert live.api.put("strategy", json=wish).json()["settings"] == {"tolerance": 50}
+    body = {"name": unruly.NAME, "settings": {"tolerance": "50"}}
+    assert live.api.put("strategy", json=body).json()["settings"] == {"tolerance": 50}
     record = recorded(live.api, since, strategy=unruly.NAME, result="applied")
     assert "strategy swapped from static" in record["reason"]
     assert record["after"]["cells_moved"] == 225
@@ -101,7 +102,7 @@ def test_broken_strategy_changes_nothing_and_cells_are_still_reassigned(live, ho
 
 
 @pytest.mark.parametrize(
-    ("wish", "told"),
+    ("body", "told"),
     [
         ({"name": "progrga"}, "did you mean 'progrega'"),
         ({"name": "this:d"}, "unknown strategy"),
@@ -110,10 +111,20 @@ def test_broken_strategy_changes_nothing_and_cells_are_still_reassigned(live, ho
         ({"nme": "static"}, "name: Field required"),
     ],
 )
-def test_bad_swap_is_refused_in_words(live, wish, told):
-    answer = live.api.put("strategy", json=wish)
+def test_bad_swap_is_refused_in_words(live, body, told):
+    answer = live.api.put("strategy", json=body)
     assert (answer.status_code, live.api.get("strategy").json()["name"]) == (422, "static")
     assert told in answer.json()["detail"]
+
+
+def test_preview_is_compared_again_and_not_applied_over_another_plan_than_was_shown(live):
+    api = live.api
+    first = api.post("rebalance?dry_run=true", json={"strategy": {"name": unruly.NAME}}).json()
+    body = {"preview": first["preview"], "epoch": first["epoch"]}
+    assert api.post("rebalance", json=body).json()["result"] == "applied"
+    assert api.post("rebalance", json=body).status_code == 409
+    again = api.post("rebalance?dry_run=true", json={"preview": first["preview"]}).json()
+    assert (again["owners"], again["after"]["cells_moved"]) == (first["owners"], 0)
 
 
 def test_dry_run_changes_nothing_and_its_plan_can_then_be_applied(live):
@@ -148,13 +159,13 @@ def test_cell_that_alone_exceeds_a_server_is_named(live):
 
 
 def test_plan_for_a_callers_own_crowd_leaves_the_cluster_alone(live):
-    wish = {"world": {"columns": 4, "rows": 1}, "capacities": [10, 30]}
-    wish["strategy"] = {"name": "static"}
-    made = live.api.post("plans", json={**wish, "weights": [5, 5, 5, 5]}).json()
+    body = {"world": {"columns": 4, "rows": 1}, "capacities": [10, 30]}
+    body["strategy"] = {"name": "static"}
+    made = live.api.post("plans", json={**body, "weights": [5, 5, 5, 5]}).json()
     assert (sorted(made["owners"]), made["utilisations"]) == ([0, 1, 1, 1], [0.5, 0.5])
-    made = live.api.post("plans", json={**wish, "positions": [[10, 10], [20, 10]]}).json()
+    made = live.api.post("plans", json={**body, "positions": [[10, 10], [20, 10]]}).json()
     assert sum(np.multiply(made["utilisations"], [10, 30])) == pytest.approx(4)
-    assert live.api.post("plans", json={**wish, "weights": [1]}).status_code == 422
+    assert live.api.post("plans", json={**body, "weights": [1]}).status_code == 422
 
 
 def test_changes_and_positions_need_the_token(live):
@@ -186,6 +197,35 @@ def test_body_is_json_whatever_curl_calls_it_and_has_a_limit(live):
     assert live.api.put("strategy", content='{"name": "static"}', headers=form).status_code == 200
     assert "not JSON" in live.api.put("strategy", content="{name").json()["detail"]
     assert live.api.put("policies/large", content=bytes(17 << 20)).status_code == 413
+
+
+@pytest.mark.skipif(not hasattr(unruly.Unruly, "margin"), reason="strategies have no margin")
+def test_margin_reaches_the_servers_with_a_plan_and_loads_reach_those_that_know_margins(live):
+    before = live.api.get("plan").json()
+    live.api.put("strategy", json={"name": "static", "settings": {"margin": 0.5}})
+    after = live.api.get("plan").json()
+    assert (before["margin"], after["margin"], after["owners"]) == (0, 0.5, before["owners"])
+    until(lambda: live.a.client.plan.margin == 0.5)
+    assert [server.soft_borders for server in live.a.client.plan.servers] == [True, False]
+    loads = until(lambda: (got := live.a.fleet_loads) and sorted(got.loads) == [75, 150] and got)
+    assert loads.capacities[loads.incarnations == live.b.client.incarnation] == [2000]
+    assert live.b.fleet_loads is None
+
+
+def test_large_bodies_are_parsed_outside_the_leaders_process(live):
+    body = b'{"capacities": [1], "seed": -1, "positions": [' + b"[1,2]," * 500_000 + b"[1,2]]}"
+    leader = psutil.Process(live.cluster["balancer-0"].pid)
+
+    def cpu_seconds():
+        workers = leader.children()
+        return np.array([leader.cpu_times().user, sum(one.cpu_times().user for one in workers)])
+
+    live.api.post("plans", json={})
+    before = cpu_seconds()
+    assert "seed: Input should be" in live.api.post("plans", content=body).json()["detail"]
+    in_leader, in_workers = cpu_seconds() - before
+    assert in_leader < in_workers
+    assert live.api.put("strategy", content=body).status_code == 413
 
 
 def test_docs_and_the_live_map_load_nothing_from_outside(live):

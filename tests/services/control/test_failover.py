@@ -1,6 +1,7 @@
 """Real balancers and Redis through deaths and restarts, with stand-in servers."""
 
 import asyncio
+import re
 import time
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,12 @@ from zonemesh.services.runtime import rpc
 from zonemesh.services.store import keys
 
 pytestmark = pytest.mark.slow
+
+
+DUMP_ALL = (
+    "local all = {} for i, k in ipairs(KEYS) do all[i] = redis.call('DUMP', k) end return all"
+)
+RESTORE_ALL = "for i, k in ipairs(KEYS) do redis.call('RESTORE', k, 0, ARGV[i], 'REPLACE') end"
 
 
 def ready(api, **wanted):
@@ -61,7 +68,9 @@ def test_standby_answers_the_api_and_takes_over_from_a_frozen_then_a_killed_lead
     assert [server.times_fenced for server in servers] == [0, 0]
 
 
-def test_new_leader_is_not_ready_and_plans_nothing_until_it_has_counted(start_balancer):
+def test_new_leader_plans_nothing_until_it_has_counted_and_then_keeps_a_swaps_promise(
+    start_balancer,
+):
     live = start_balancer()
     api, server = live.api, live.crowd.add("a")
 
@@ -81,7 +90,14 @@ def test_new_leader_is_not_ready_and_plans_nothing_until_it_has_counted(start_ba
     assert "zonemesh_leader 1.0" in exported()
     assert "zonemesh_avatars " not in exported()
 
+    api.put("strategy", json={"name": "static", "settings": {"tolerance": 50}}).raise_for_status()
+    live.cluster["balancer-0"].kill()
+    live.cluster["balancer-0"].start()
+    until(lambda: live.cluster.get("status")["servers"] == 1)
+
     del server.load
+    (swap,) = until(lambda: api.get("history").json()[0]["swaps"], 200)
+    assert swap["settings"] == {"tolerance": 50}
     assert ready(api)["avatars"] == 225
     assert api.post("rebalance").status_code == 200
     assert "zonemesh_avatars 225.0" in exported()
@@ -95,7 +111,12 @@ def test_leader_tells_of_a_lost_redis_and_refills_one_that_comes_back_empty(star
     before = servers[0].client.plan
 
     live.cluster["redis"].kill()
-    until(lambda: "Redis is out of reach" in "".join(api.get("status").json()["notices"]))
+    shown = api.get("plan").json()
+    assert api.post("servers/a/drain").status_code == 503
+    status = until(lambda: not (got := api.get("status").json())["redis_up"] and got)
+    assert re.search(r"Redis is out of reach.* \d+ seconds old", status["notices"][0])
+    assert [server["state"] for server in api.get("servers").json()] == ["active", "active"]
+    assert api.get("plan").json() == shown
     for file in (live.cluster.data / "redis").rglob("appendonly.aof*"):
         file.unlink()
     live.cluster["redis"].start()
@@ -107,6 +128,45 @@ def test_leader_tells_of_a_lost_redis_and_refills_one_that_comes_back_empty(star
     with store_of(live.cluster) as store:
         assert set(map(int, store.smembers(keys.LIVE))) == {s.incarnation for s in before.servers}
         assert b'"tolerance":2' in store.hget(keys.CLUSTER, "strategy")
+
+
+def test_redis_that_loses_its_last_writes_takes_no_epoch_or_incarnation_back(start_balancer):
+    live = start_balancer()
+    api, a, b = live.api, live.crowd.add("a"), live.crowd.add("b")
+    ready(api)
+    with store_of(live.cluster) as store:
+        names = store.keys()
+        dumps = store.eval(DUMP_ALL, len(names), *names)
+        fenced, late = b.client.incarnation, live.crowd.add("late")
+        live.crowd.loop.call_soon_threadsafe(b.client.register_afresh)
+        until(lambda: b.client.incarnation not in (0, fenced))
+        api.put("strategy", json={"name": "static", "settings": {"tolerance": 2}})
+        before = late.client.plan
+        store.eval(RESTORE_ALL, len(names), *names, *dumps)
+
+        until(lambda: a.client.plan.generation != before.generation)
+        ready(api, servers=3)
+        assert set(map(int, store.smembers(keys.LIVE))) == {
+            member.client.incarnation for member in (a, b, late)
+        }
+        assert b'"tolerance":2' in store.hget(keys.CLUSTER, "strategy")
+    assert (a.times_fenced, late.times_fenced) == (0, 1)
+    for member in (a, b, late):
+        epochs = [plan.epoch for plan in member.plans]
+        assert epochs == sorted(set(epochs))
+
+
+def test_server_on_another_database_gets_no_cells_and_all_are_told_why(start_balancer, caplog):
+    live = start_balancer()
+    settings, layout = live.cluster.settings, {"state": "x, y"}
+    right = live.crowd.add("right", layout=layout)
+    elsewhere = replace(settings, redis=f"{settings.redis}/1")
+    wrong = live.crowd.add("wrong", layout=layout, settings=elsewhere, wait=False)
+    until(lambda: "wrong uses another Redis" in caplog.text)
+    assert "wrong uses another Redis" in live.api.get("status").json()["notices"][-1]
+    assert (len(right.cells), wrong.plans) == (225, [])
+    with pytest.raises(InputError, match="its state is x, y, z, not x, y"):
+        live.crowd.add("newer", layout={"state": "x, y, z"})
 
 
 def test_member_leaves_a_balancer_that_answers_pings_and_nothing_else(start_balancer):
@@ -147,14 +207,14 @@ def test_stalled_server_is_slow_not_dead_and_one_that_is_gone_is_fenced(start_ba
 
 
 def test_restart_keeps_plan_strategy_and_policy_and_refuses_another_world(tmp_path):
-    policy, wish = (SHIPPED / "ppo.json").read_bytes(), {"policy": "mine", "tolerance": 50}
+    policy, settings = (SHIPPED / "ppo.json").read_bytes(), {"policy": "mine", "tolerance": 50}
     with balancer_alone(tmp_path) as live:
         api = live.api
         for name in "ab":
             live.crowd.add(name)
         ready(api, avatars=225)
         kept = api.put("policies/mine", content=policy).json()
-        api.put("strategy", json={"name": "ppo", "settings": wish}).raise_for_status()
+        api.put("strategy", json={"name": "ppo", "settings": settings}).raise_for_status()
         until(lambda: api.get("history").json()[0]["strategy"] == "ppo", 200)
         for_another_strategy = policy_bytes(new_policy("ppo-walker"))
         for bad in (policy[:-100], b"\x80\x04junk", for_another_strategy):
@@ -170,7 +230,7 @@ def test_restart_keeps_plan_strategy_and_policy_and_refuses_another_world(tmp_pa
         after = live.api.get("plan").json()
         assert (after["owners"], after["servers"]) == (before["owners"], before["servers"])
         assert after["epoch"] > before["epoch"]
-        assert live.api.get("strategy").json() == {"name": "ppo", "settings": wish}
+        assert live.api.get("strategy").json() == {"name": "ppo", "settings": settings}
         assert live.api.get("policies").json() == [kept]
         assert history[0] in live.api.get("history").json()
 

@@ -1,3 +1,4 @@
+import math
 import random
 from contextlib import suppress
 from dataclasses import dataclass
@@ -5,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from tests.services.control.cluster import WORLD, SimulatedCluster
+from tests.services.control.simulated_fleet import WORLD, SimulatedFleet
 from zonemesh.balancer.model.placement import completed, divided
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.static import Static
 from zonemesh.errors import InputError
-from zonemesh.services.control.membership.fleet import ConflictError, FencedError
+from zonemesh.services.control.errors import ConflictError, FencedError
+from zonemesh.services.control.planning.figures import LiveFigures
+from zonemesh.services.control.planning.leader import Proposal
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 
@@ -21,31 +24,31 @@ class Divide(Strategy):
         return divided(WORLD, snapshot.latest.weights + 1e-6, snapshot.capacities, servers)
 
 
-def moments(sim, seconds, tolerance):
+def planning_times(sim, seconds, tolerance):
     """The times and reasons at which the strategy would be asked."""
     asked = []
     for _ in range(seconds * 4):
         sim.run(0.25)
-        if due := sim.leader.due(tolerance):
-            asked.append((sim.now, due[0].reason))
+        if due := sim.leader.due_job(tolerance):
+            asked.append((sim.now, due.reason))
     return asked
 
 
 def test_strategy_is_asked_every_five_seconds_as_in_the_simulator():
-    times = [time for time, _ in moments(SimulatedCluster("a", "b"), 20, tolerance=1)]
+    times = [time for time, _ in planning_times(SimulatedFleet("a", "b"), 20, tolerance=1)]
     assert np.diff(times).tolist() == [5, 5, 5]
 
 
 def test_balanced_fleet_is_left_alone_but_a_swap_is_asked_at_the_next_moment():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.run(3, Static())
-    assert moments(sim, 10, tolerance=1.15) == []
-    sim.leader.want_plan("swapped")
-    assert moments(sim, 10, tolerance=1.15) == [(16.25, "swapped")]
+    assert planning_times(sim, 10, tolerance=1.15) == []
+    sim.leader.request_plan("swapped")
+    assert planning_times(sim, 10, tolerance=1.15) == [(16.25, "swapped")]
 
 
 def test_servers_that_start_one_by_one_in_an_empty_world_get_an_even_plan():
-    sim = SimulatedCluster()
+    sim = SimulatedFleet()
     sim.weights[:] = 0
     for name in "abcd":
         sim.join(name)
@@ -54,7 +57,7 @@ def test_servers_that_start_one_by_one_in_an_empty_world_get_an_even_plan():
 
 
 def test_server_that_joins_late_is_given_cells_at_once():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.run(3, Static())
     sim.join("c")
     sim.run(0.25, Static())
@@ -62,41 +65,41 @@ def test_server_that_joins_late_is_given_cells_at_once():
 
 
 def test_servers_are_indexed_in_the_order_of_their_numbers():
-    sim = SimulatedCluster("cell-10", "cell-2", "cell-1")
+    sim = SimulatedFleet("cell-10", "cell-2", "cell-1")
     assert [server.id for server in sim.leader.plan.servers] == ["cell-1", "cell-2", "cell-10"]
 
 
 def test_late_report_does_not_make_a_plan_undo_the_last():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.weights[sim.mask("a")] = 30
     before = sim.leader.plan
     sim.run(1.25, Divide())
     after = sim.leader.plan
     assert (after.owners != before.owners).any()
-    sim.speaking.remove("a")
+    sim.reporting.remove("a")
     for _ in range(8):
         sim.run(0.75, Divide(tolerance=1))
         sim.report("a", before)
         sim.run(0.25, Divide(tolerance=1))
-        assert sim.leader.seen.latest.weights.sum() == sim.weights.sum()
-    sim.speaking.add("a")
+        assert sim.leader.snapshot.latest.weights.sum() == sim.weights.sum()
+    sim.reporting.add("a")
     sim.run(10, Divide(tolerance=1))
     assert sim.leader.plan is after
 
 
 def test_proposal_made_before_a_drain_gives_the_draining_server_nothing():
-    sim = SimulatedCluster("a", "b", "c")
+    sim = SimulatedFleet("a", "b", "c")
     sim.run(2)
-    asked = sim.leader.question("slow")
+    job = sim.leader.make_job("slow")
     sim.leader.fleet.drain(sim.members["a"], sim.now)
     with pytest.raises(ConflictError, match="fleet has changed"):
-        sim.leader.answer(asked, completed(asked.snapshot), "slow", 9.0, sim.now)
+        sim.leader.apply(Proposal(job, completed(job.snapshot), "slow", 9.0), sim.now)
     sim.run(20, Divide(tolerance=1))
     assert sim.cells("a") == 0
 
 
 def test_server_is_drained_only_once_it_reports_no_avatars_under_the_new_plan():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.weights[:] = 0
     sim.run(2.25)
     sim.leader.fleet.drain(sim.members["a"], sim.now)
@@ -107,34 +110,34 @@ def test_server_is_drained_only_once_it_reports_no_avatars_under_the_new_plan():
 
 
 def test_last_server_cannot_be_drained_or_leave():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.leader.fleet.drain(sim.members["a"], sim.now)
     with pytest.raises(ConflictError, match="b is the last server"):
         sim.leader.fleet.drain(sim.members["b"], sim.now)
-    sim.says["b"] = {"leaving": True}
+    sim.status_fields["b"] = {"leaving": True}
     sim.run(1)
-    assert (sim.outbox("b"), sim.cells("b")) == (["drain_refused"], 36)
+    assert (sim.notices("b"), sim.cells("b")) == (["drain_refused"], 36)
 
 
 def test_servers_that_all_stop_together_keep_the_plan():
-    sim = SimulatedCluster("a", "b", "c")
+    sim = SimulatedFleet("a", "b", "c")
     plan = sim.leader.plan
     for name in "abc":
-        sim.says[name] = {"leaving": True}
+        sim.status_fields[name] = {"leaving": True}
     sim.run(1)
     assert sim.leader.plan is plan
 
 
 def test_drained_server_takes_the_world_back_when_the_last_active_one_dies():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.leader.fleet.drain(sim.members["a"], sim.now)
-    sim.speaking.remove("b")
+    sim.reporting.remove("b")
     sim.run(10)
     assert (sim.live, sim.cells("a")) == ({"a"}, 36)
 
 
 def test_server_whose_ticks_overrun_is_given_less_and_more_again_once_at_ease():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.run(2, Divide())
     for _ in range(20):
         sim.busy["a"] = sim.cells("a") / 9
@@ -147,7 +150,7 @@ def test_server_whose_ticks_overrun_is_given_less_and_more_again_once_at_ease():
 
 
 def test_one_slow_second_costs_no_capacity():
-    sim = SimulatedCluster("a", "b")
+    sim = SimulatedFleet("a", "b")
     sim.busy["a"] = 5
     sim.run(1)
     sim.busy["a"] = 0.9
@@ -156,44 +159,44 @@ def test_one_slow_second_costs_no_capacity():
 
 
 def test_after_redis_is_lost_servers_keep_their_incarnations_and_the_epoch_still_rises():
-    sim = SimulatedCluster(reclaiming=True)
+    sim = SimulatedFleet(reclaiming=True)
     sim.join("a", incarnation=77, epoch=500)
-    sim.says["a"] = {"generation": "lost"}
+    sim.status_fields["a"] = {"generation": "lost"}
     sim.run(5)
     assert (sim.leader.plan.epoch, sim.leader.plan.servers[0].incarnation) == (501, 77)
     assert not sim.leader.has_reclaimed(sim.now)
-    sim.says["a"] = {"generation": "first"}
+    sim.status_fields["a"] = {"generation": "first"}
     sim.run(1)
     assert sim.leader.has_reclaimed(sim.now)
 
 
 @pytest.mark.parametrize(
-    "wish", [{"name": ""}, {"name": "a b"}, {"capacity": 0}, {"capacity": float("nan")}]
+    "registration", [{"name": ""}, {"name": "a b"}, {"capacity": 0}, {"capacity": float("nan")}]
 )
-def test_nonsense_registration_is_refused(wish):
+def test_nonsense_registration_is_refused(registration):
     with pytest.raises(InputError):
-        SimulatedCluster().join(**{"name": "a", **wish})
+        SimulatedFleet().join(**{"name": "a", **registration})
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_every_plan_gives_each_cell_to_an_active_server_whatever_happens(seed):
-    rng, sim, held = random.Random(seed), SimulatedCluster("a", "b", "c"), []
+    rng, sim, held = random.Random(seed), SimulatedFleet("a", "b", "c"), []
     fleet = sim.leader.fleet
 
     def answer_late():
-        asked = held.pop(rng.randrange(len(held)))
-        sim.leader.answer(asked, Divide().propose(asked.snapshot, 0), "late", 0.0, sim.now)
+        job = held.pop(rng.randrange(len(held)))
+        sim.leader.apply(Proposal(job, Divide().propose(job.snapshot, 0), "late", 0.0), sim.now)
 
     events = [
         lambda name: sim.join(name, rng.choice([100, 300])),
         lambda name: sim.join(name, incarnation=sim.members[name].incarnation),
         sim.kill,
-        sim.speaking.discard,
+        sim.reporting.discard,
         lambda name: fleet.drain(fleet.servers[name], sim.now),
         lambda name: fleet.undrain(fleet.servers[name]),
-        lambda name: sim.says[name].update(leaving=True),
-        lambda name: sim.says[name].update(unreachable=rng.sample("abcde", 2)),
-        lambda _: held.append(sim.leader.question("held")),
+        lambda name: sim.status_fields[name].update(leaving=True),
+        lambda name: sim.status_fields[name].update(unreachable=rng.sample("abcde", 2)),
+        lambda _: held.append(sim.leader.make_job("held")),
         lambda _: held and answer_late(),
     ]
     for _ in range(80):
@@ -210,3 +213,84 @@ def test_every_plan_gives_each_cell_to_an_active_server_whatever_happens(seed):
         before, live = live, {server.incarnation for server in plan.servers}
         assert not live & fenced
         fenced |= before - live
+
+
+@pytest.mark.parametrize("killed", [True, False])
+def test_deaths_entry_counts_the_dead_servers_avatars_and_load(killed):
+    sim = SimulatedFleet("a", "b", "c")
+    sim.run(12)
+    if killed:
+        sim.kill("a")
+        sim.status_fields["b"] = {"unreachable": ["a"]}
+    sim.reporting.discard("a")
+    sim.run(4)
+    entry = sim.leader.unsaved[-1].entry
+    assert [death.server for death in entry.deaths] == ["a"]
+    assert (entry.after.cells_moved, entry.after.avatars_moved) == (12, 12)
+    assert entry.before.peak == pytest.approx(1)
+    assert entry.after.peak >= 1
+
+
+def test_change_of_margin_alone_makes_a_plan_that_moves_nothing():
+    sim = SimulatedFleet("a", "b")
+    before = sim.leader.plan
+    sim.leader.margin = 0.5
+    sim.run(3)
+    after = sim.leader.plan
+    assert (after.epoch, after.margin) == (before.epoch + 1, 0.5)
+    assert (after.owners == before.owners).all()
+
+
+def test_member_that_saw_a_plan_which_redis_lost_starts_a_generation_and_readmits_nobody():
+    old = SimulatedFleet("a", "b")
+    sim = SimulatedFleet(plan=old.leader.plan)
+    sim.join("a", incarnation=old.members["a"].incarnation, epoch=40)
+    sim.run(0.25)
+    assert (sim.leader.plan.epoch, sim.leader.reclaiming) == (41, True)
+    assert sim.leader.plan.generation != old.leader.plan.generation
+    with pytest.raises(FencedError):
+        sim.join("fenced-long-ago", incarnation=5)
+
+
+def test_no_registration_makes_the_others_epochs_unacceptable():
+    sim = SimulatedFleet("a")
+    with pytest.raises(InputError):
+        sim.join("b", epoch=2**53 - 1)
+    sim.join("b", epoch=2**32)
+    sim.run(1)
+    sim.join("c", epoch=sim.leader.plan.epoch)
+    sim.run(1)
+    assert sim.live == {"a", "b", "c"}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_accepted_report_or_fleet_makes_the_leader_raise(seed):
+    rng, sim = random.Random(seed), SimulatedFleet()
+    figures = LiveFigures(sim.leader.plan, sim.leader.snapshot)
+
+    def amounts():
+        return rng.choices([0, 1e-44, 1e-9, 1, 9e14], k=5)
+
+    def cells():
+        return rng.choices(range(WORLD.cells), k=5)
+
+    def load():
+        links, flows = ({"first": cells(), "second": cells(), "values": amounts()} for _ in "lf")
+        lists = {"cells": cells(), "weights": amounts(), "heads": amounts()}
+        return {**lists, "links": links, "flows": flows, "pairs": amounts()[0]}
+
+    for number in range(WORLD.cells + 4):
+        sim.join(f"s{number}", rng.choice([1e-3, 1, 1e12]), soft_borders=rng.random() < 0.5)
+        sim.reporting.clear()
+        sim.leader.margin = rng.choice([0, 1])
+        sim.run(0.25)
+        for member in sim.members.values():
+            counts = {"split_pairs": amounts()[0], "forced": rng.choice([0, 2**64 - 1])}
+            outlook = {"soon": load(), "later_cells": cells(), "later_heads": amounts()}
+            message = pb.Load(**load(), busy=amounts()[0], owner_counts=counts, outlook=outlook)
+            member.on_status(pb.Status(epoch=2**64 - 1, load=message), WORLD.cells, sim.now)
+        sim.run(0.75)
+        figures.set_plan(sim.leader.plan)
+        figures.observe(sim.leader.snapshot, sim.leader.current_reports(sim.now), None)
+        assert math.isfinite(figures.sample(0, "any").waste)
+    assert sim.leader.plan.owners.min() >= 0

@@ -4,9 +4,9 @@ from multiprocessing import get_context
 import pytest
 from numba.core import event
 
-from tests.services.control.cluster import WORLD, SimulatedCluster
-from zonemesh.services.control.overview import Overview
-from zonemesh.services.control.planning.leader import warm_up
+from tests.services.control.simulated_fleet import WORLD, SimulatedFleet
+from zonemesh.services.control.planning.figures import LiveFigures
+from zonemesh.services.control.planning.warm_up import warm_up
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 pytestmark = pytest.mark.slow
@@ -19,14 +19,14 @@ def kernels_loaded_while_leading():
     warm_up(WORLD)
     outlook = {"soon": LOAD, "later_cells": [1], "later_heads": [3]}
     with event.install_recorder("numba:compiler_lock") as loaded:
-        sim = SimulatedCluster("a", "b", "c")
+        sim = SimulatedFleet("a", "b", "c")
         sim.run(3)
-        sim.speaking.remove("a")
+        sim.reporting.remove("a")
         for _ in range(30):
             sim.run(1)
             status = pb.Status(epoch=sim.leader.plan.epoch, load={**LOAD, "outlook": outlook})
-            sim.members["b"].hear(status, WORLD.cells, sim.now)
-        Overview(sim.leader).status("static", "", [])
+            sim.members["b"].on_status(status, WORLD.cells, sim.now)
+        LiveFigures(sim.leader.plan, sim.leader.snapshot).oversized_cells()
     return len(loaded.buffer), sim.live
 
 

@@ -31,13 +31,13 @@ def test_servers_reports_add_up_to_what_the_simulator_measures(seed):
     rng = np.random.default_rng(seed)
     before = rng.random((300, 2)) * WORLD.size
     after, owner = before + rng.uniform(-4, 4, before.shape), rng.integers(3, size=300)
-    shares = []
+    reports = []
     for server in range(3):
         ids = np.argsort(owner != server, kind="stable")
         load = load_after_a_step(ids, before[ids], after[ids], int((owner == server).sum()))
         sent = pb.Load.FromString(load_message(load).SerializeToString())
-        shares.append(LoadReport.of(sent, WORLD.cells))
-    got, wanted = total_load(shares, WORLD.cells), load_after_a_step(np.arange(300), before, after)
+        reports.append(LoadReport.parse(sent, WORLD.cells))
+    got, wanted = total_load(reports, WORLD.cells), load_after_a_step(np.arange(300), before, after)
     assert_same(got, wanted)
     assert_same(got.outlook.soon, wanted.outlook.soon)
     np.testing.assert_array_equal(got.outlook.later_heads, wanted.outlook.later_heads)
@@ -57,7 +57,7 @@ def test_servers_reports_add_up_to_what_the_simulator_measures(seed):
 )
 def test_nonsense_report_is_refused(fields):
     with pytest.raises(InputError, match="a load"):
-        LoadReport.of(pb.Load(**fields), WORLD.cells)
+        LoadReport.parse(pb.Load(**fields), WORLD.cells)
 
 
 def test_world_with_a_map_reaches_members_unchanged():

@@ -28,11 +28,10 @@ def command(
     **tuning: float,
 ) -> None:
     """Run one balancer: the leader, or a standby if there is one already."""
-    import uvloop
-
-    from zonemesh.services.control.leader_loop import BalancerContext, Tuning
+    from zonemesh.services.control.context import BalancerContext, Tuning
     from zonemesh.services.control.planning.strategy_registry import StrategyRegistry
     from zonemesh.services.control.process import run_balancer
+    from zonemesh.services.runtime import event_loop
     from zonemesh.world.files import read_setup
 
     grid, token = read_setup(world).world, credential("token", settings.data)
@@ -43,6 +42,6 @@ def command(
             strategy, strategies.replace(",", " ").split(), grid, Path(folder)
         )
         context = BalancerContext(grid, Tuning(**tuning), registry)
-        uvloop.run(
+        event_loop.run(
             run_balancer(settings, context, token, port, grpc_port, allowed_hosts.split(","))
         )

@@ -1,7 +1,9 @@
 """The live map in Chromium, on one real cluster."""
 
 import re
+import struct
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -102,6 +104,20 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).press("Enter")
 
 
+def click_at(page, column, row):
+    """Clicks a place given in cells, while the map shows the whole world."""
+    box = page.locator("#map").bounding_box()
+    side = min((box["width"] - 28) / 6, (box["height"] - 28) / 4)
+    x, y = box["width"] / 2 + (column - 3) * side, box["height"] / 2 + (row - 2) * side
+    page.locator("#map").click(position={"x": x, "y": y})
+
+
+def shows_avatars(page):
+    return page.locator("#avatars").evaluate(
+        "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
+    )
+
+
 def canvas(page, name):
     return page.locator(f"#{name}").evaluate("canvas => canvas.toDataURL()")
 
@@ -118,9 +134,7 @@ def test_a_visitor_sees_regions_walls_servers_and_plans_but_no_avatars(page, api
     expect(page.locator("#servers b")).to_have_text(["cell-0", "cell-1"])
     expect(page.locator("#history")).to_contain_text(api.get("history")[0]["reason"])
     expect(page.locator("#avatars-need-token")).to_be_visible()
-    assert not page.locator("#avatars").evaluate(
-        "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
-    )
+    assert not shows_avatars(page)
 
 
 def test_heat_is_lightest_where_the_load_is_and_a_fragment_is_striped(tab, api):
@@ -138,6 +152,7 @@ def test_heat_is_lightest_where_the_load_is_and_a_fragment_is_striped(tab, api):
 
     [empty], [light], heavy = map(lightnesses, (1, 2, 3))
     assert min(heavy) < empty < light < max(heavy)
+    assert empty > 100 + sum(page.evaluate(PIXEL, ["ground", 0.25, 0.5])[:3]), "cold is not wall"
 
 
 def test_the_printed_link_signs_in_and_shows_avatars_moving(operator, cluster):
@@ -220,15 +235,91 @@ def test_a_visitor_walks_across_a_border_and_outlasts_a_gateway(page, api, clust
     far = [cell for cell, owner in enumerate(plan["owners"]) if plan["servers"][owner] != here]
     cell = far[len(far) // 2]
     press(page, "Fit")
-    box = page.locator("#map").bounding_box()
-    side = min((box["width"] - 28) / 6, (box["height"] - 28) / 4)
-    x, y = box["width"] / 2 + (cell % 6 - 2.3) * side, box["height"] / 2 + (cell // 6 - 1.5) * side
-    page.locator("#map").click(position={"x": x, "y": y})
+    click_at(page, cell % 6 + 0.7, cell // 6 + 0.5)
     expect(hud).not_to_contain_text(here)
     expect(hud).not_to_contain_text(f"· {handoffs}")
 
     page.keyboard.press("Escape")
     expect(page.locator("#join")).to_have_text("Join as a player")
+
+
+def test_a_link_with_a_broken_token_asks_for_the_token(tab, cluster):
+    expect(opened(tab, f"{cluster.url}/#token=%").locator("#token")).to_be_visible()
+
+
+def test_a_gap_and_a_swap_of_settings_alone_show_after_a_reload(tab, api):
+    api.call("PUT", "strategy", {"name": "static", "settings": {"tolerance": 3}})
+    entry = until(lambda: (newest := api.get("history")[0])["swaps"] and newest)
+    latest = api.get("figures")[-1]
+    samples = [latest | {"time": latest["time"] - ago} for ago in (62, 61, 1, 0)]
+    tab.route("**/v1/figures*", lambda route: route.fulfill(json=samples))
+    tab.route("**/v1/history*", lambda route: route.fulfill(json=[entry]))
+    told = re.compile("Peak over time. No figures until.*Swapped to static")
+    expect(opened(tab, api.url).get_by_role("img", name=told)).to_be_visible()
+
+
+def test_64_servers_differ_from_their_neighbours_and_can_be_found(tab, api):
+    ids = [f"cell-{n}" for n in range(64)]
+    row = api.get("servers")[0]
+    servers = [row | {"id": name, "avatars": n} for n, name in enumerate(ids)]
+    plan = api.get("plan") | {
+        "servers": ids,
+        "owners": [12 * (n % 6) % 64 + n // 6 for n in range(24)],
+    }
+    tab.route("**/v1/servers", lambda route: route.fulfill(json=servers))
+    tab.route("**/v1/plan", lambda route: route.fulfill(json=plan))
+    page = opened(tab, api.url)
+    colours = page.locator(".server").evaluate_all("rows => rows.map((row) => row.style.cssText)")
+    grid = np.array(colours)[plan["owners"]].reshape(4, 6)
+    assert (grid[1:] != grid[:-1]).all()
+    assert (grid[:, 1:] != grid[:, :-1]).all()
+
+    page.get_by_label("Sort servers").select_option("avatars")
+    page.get_by_label("Search servers").fill("cell-6")
+    expect(page.locator("#servers b")).to_have_text([*ids[:59:-1], "cell-6"])
+    click_at(page, 1.5, 0.5)
+    expect(page.locator("[aria-current=true] b")).to_have_text("cell-12")
+    expect(page.locator("[aria-current=true]")).to_be_in_viewport()
+
+
+def test_kinds_are_listed_and_a_clicked_entity_shows_its_fields_as_text(tab, api, cluster):
+    world = api.get("world") | {"kinds": ["Hero", "Monster"]}
+    dots = struct.pack("<2Q4f2B", 7, 8, 130, -10, 190, 10, 0, 1)
+    monster = {"kind": "Monster", "server": "cell-1", "fields": {"name": "<b>Orc</b>", "hp": 5}}
+    tab.route("**/v1/world", lambda route: route.fulfill(json=world))
+    tab.route("**/v1/positions*", lambda route: route.fulfill(body=dots))
+    tab.route("**/v1/entities/8", lambda route: route.fulfill(json=monster))
+    page = opened(tab, f"{cluster.url}/#token={cluster.token}")
+    expect(page.locator("#kinds label")).to_have_text(["Hero 1", "Monster 1"])
+    click_at(page, 4.5, 2.5)
+    expect(page.locator("#entity-title")).to_have_text("Monster 8")
+    expect(page.locator("#entity td")).to_have_text(["<b>Orc</b>", "5"])
+
+
+def test_the_docs_and_the_map_work_under_a_path_prefix(tab, cluster):
+    def strip_prefix(route):
+        if "/game/" not in route.request.url:
+            return route.abort()
+        return route.fulfill(response=route.fetch(url=route.request.url.replace("/game/", "/")))
+
+    tab.route("**/*", strip_prefix)
+    tab.goto(f"{cluster.url}/game/docs")
+    tab.locator("[data-path='/v1/status']").click()
+    press(tab, "Try it out")
+    with tab.expect_response("**/game/v1/status") as answer:
+        press(tab, "Execute")
+    assert answer.value.ok
+    opened(tab, f"{cluster.url}/game/")
+    tab.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_death_is_told_with_its_time_and_the_avatars_rescued(page, api, cluster):
+    victim = until(lambda: next((s["id"] for s in api.get("servers") if s["avatars"]), None))
+    cluster[victim].kill()
+    told = rf"{victim} died at \d\d:\d\d:\d\d"
+    expect(page.get_by_role("alert")).to_contain_text(re.compile(told))
+    cluster[victim].start()
+    until(lambda: api.get("status")["servers"] == 2)
 
 
 def test_text_from_the_cluster_stays_text(page, api):
@@ -240,9 +331,13 @@ def test_text_from_the_cluster_stays_text(page, api):
     expect(page.locator("#history img")).to_have_count(0)
 
 
-def test_the_page_says_when_the_balancer_is_gone_and_recovers(page, cluster):
+def test_the_page_says_when_the_balancer_is_gone_and_recovers(operator, cluster):
+    page = operator
+    until(lambda: shows_avatars(page))
     cluster["balancer-0"].kill()
     expect(page.locator("#connection")).to_have_text("Connection lost")
     expect(page.get_by_role("alert")).to_contain_text("This is the world at")
+    press(page, "Sign out")
+    until(lambda: not shows_avatars(page))
     cluster["balancer-0"].start()
     expect(page.locator("#connection")).to_have_text("Live")

@@ -1,0 +1,47 @@
+// The fields of the entity that was clicked, read again every second.
+
+import { readWithToken } from "./api.js";
+import { $, element, setText, showRows } from "./dom.js";
+
+export class Inspector {
+  constructor(map) {
+    this.map = map;
+    $("entity-close").onclick = () => this.select(null);
+  }
+
+  /** `id` is an entity's, or null to close the panel. */
+  select(id) {
+    this.map.selected = id;
+    this.map.animate();
+    $("entity").hidden = id === null;
+    if (id === null) return;
+    this.#show(`Entity ${id}`, "", {});
+    this.refresh();
+  }
+
+  async refresh() {
+    const id = this.map.selected;
+    if (id === null) return;
+    const entity = await readWithToken(`entities/${id}`).catch((error) => error);
+    if (id !== this.map.selected) return;
+    if (entity instanceof Error)
+      setText($("entity-note"), entity.status === 404 ? "Not in the world now" : "No answer");
+    else this.#show(`${entity.kind} ${id}`, `on ${entity.server}`, entity.fields);
+  }
+
+  #show(title, note, fields) {
+    setText($("entity-title"), title);
+    setText($("entity-note"), note);
+    showRows(
+      $("entity-fields"),
+      Object.entries(fields),
+      ([name]) => name,
+      ([name]) => element("tr", {}, element("th", { scope: "row" }, name), element("td")),
+      (row, [, value]) => setText(row.lastChild, written(value)),
+    );
+  }
+}
+
+const rounded = (_, value) =>
+  typeof value === "number" && !Number.isInteger(value) ? Number(value.toFixed(3)) : value;
+const written = (value) => (typeof value === "string" ? value : JSON.stringify(value, rounded));
