@@ -1,175 +1,149 @@
 """Strategies' waste against the yardstick: the best published planner on each case.
 
-    python -m benchmarks.planners anneal progrega --keep ~/yardstick.json
+    python -m benchmarks.planners anneal anneal:margin=0 --keep ~/rivals.json
 
-The yardstick is the least mean waste of four planners, each at its best of four tolerances.
+The yardstick is the least mean waste of four planners, each at its best tolerance. Two more rivals
+stand beside it: the best of those planners with our margin, and a kd-tree with nearly free cuts.
 """
 
 import json
-import os
 import statistics
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks.data_sets import DATA_SETS
-from zonemesh.balancer.offline.cases import Case, scenario_case, trace_case
-from zonemesh.balancer.offline.comparison.compare import Source, compare_sources
-from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, SCENARIOS
-from zonemesh.balancer.strategies.contract import Strategy
+from benchmarks.planner_cases import GROUPS, TRACES, make_case, with_fine_cells
+from zonemesh.balancer.model.scores import HANDOFF_COST
+from zonemesh.balancer.offline.simulator import Simulation, planner_for
+from zonemesh.balancer.strategies.contract import DEFAULT_MARGIN
 from zonemesh.balancer.strategies.registry import strategy_from
-from zonemesh.world.files import read_setup
 
 PLANNERS = ("progrega", "progrega-kf", "kdtree", "metis")
-TOLERANCES = (1.05, 1.15, 1.3, 1.6)
-RIVALS = [f"{planner}:tolerance={tolerance}" for planner in PLANNERS for tolerance in TOLERANCES]
-TRACES = {"shooter_round": 2.0, "battle_royale": 3.0}
-"""Each game trace, and the seconds between its rows."""
-OTHER_CROWDS = [
-    name for name, path in SCENARIOS.items() if name not in BENCHMARKS and ".papers." not in path
-]
-GROUPS = ("small", "medium", "traces", "other", "other-medium")
-
-Wastes = dict[str, dict[str, dict[str, float]]]
-"""By case, strategy and seed."""
+TOLERANCES = (1.05, 1.15, 1.3, 1.6, 2.0, 2.5)
+FINE_TOLERANCES = (1.0, *TOLERANCES)
 
 
-def sources_of(group: str) -> list[Source]:
-    if group != "traces":
-        size = "medium" if group.endswith("medium") else "small"
-        names = OTHER_CROWDS if group.startswith("other") else BENCHMARKS
+@dataclass
+class Runner:
+    """Runs strategies on cases, and keeps the rivals' results in a file if it is given one."""
+
+    handoff_cost: float
+    keep: Path | None
+    kept: dict[str, list[float]] = field(default_factory=dict)
+    """By run: waste without handoffs, and handoffs per avatar-minute."""
+
+    def wastes(
+        self, name: str, seeds: Sequence[int], texts: Sequence[str], fine: bool = False
+    ) -> list[float]:
+        """Each strategy's mean waste."""
+        by_seed = [self._run(name, seed, texts, fine) for seed in seeds]
         return [
-            Source(f"{name} {size}", partial(scenario_case, name, size), True) for name in names
+            statistics.fmean(self._waste(*run) for run in runs)
+            for runs in zip(*by_seed, strict=True)
         ]
-    folder = DATA_SETS / "traces"
-    if not folder.is_dir():
-        click.echo(f"Skipping the traces: no {folder}. Set ZONEMESH_DATA_SETS.", err=True)
-        return []
-    return [Source(name, partial(game_trace, folder, name), False) for name in TRACES]
 
-
-def game_trace(folder: Path, name: str, seed: int) -> Case:
-    setup, step = read_setup(folder / f"{name}.toml"), TRACES[name]
-    return trace_case(folder / f"{name}.csv.gz", setup, step=step, gap=step, every=6)
-
-
-def measured(
-    sources: Sequence[Source],
-    strategies: Mapping[str, Strategy],
-    seeds: Sequence[int],
-    jobs: int | None,
-) -> Wastes:
-    if not (sources and strategies):
-        return {}
-    comparison = compare_sources(sources, strategies, seeds, jobs=jobs)
-    if comparison.failures:
-        sys.exit("\n".join(comparison.failures))
-    wastes: Wastes = {}
-    for run in comparison.runs:
-        by_seed = wastes.setdefault(run.case, {}).setdefault(run.strategy, {})
-        by_seed[str(run.seed)] = run.measures["waste"]
-    return wastes
-
-
-def _named(texts: Sequence[str]) -> dict[str, Strategy]:
-    return {text: strategy_from(text) for text in texts}
-
-
-def rivals(
-    sources: Sequence[Source], seeds: Sequence[int], jobs: int | None, keep: Path | None
-) -> dict[str, dict[str, float]]:
-    """Each rival's mean waste by case. What `keep` lacks is measured and added to it."""
-
-    def kept() -> Wastes:
-        return json.loads(keep.read_text()) if keep and keep.exists() else {}
-
-    def key(source: Source, seed: int) -> str:
+    def best(
+        self,
+        name: str,
+        seeds: Sequence[int],
+        planners: Sequence[str],
+        margin: float = 0,
+        fine: bool = False,
+    ) -> list[tuple[float, float]]:
+        """Each published planner's least mean waste, and the tolerance that gives it."""
+        tolerances = FINE_TOLERANCES if fine else TOLERANCES
+        texts = [f"{each}:tolerance={t},margin={margin:g}" for each in planners for t in tolerances]
         # No rival uses its seed, so one run on a trace stands for all.
-        return str(seed if source.seeded else 0)
+        wastes = iter(self.wastes(name, [0] if name in TRACES else seeds, texts, fine))
+        return [min((next(wastes), t) for t in tolerances) for _ in planners]
 
-    wastes = kept()
-    for seed in seeds:
-        missing = [
-            s for s in sources if key(s, seed) not in wastes.get(s.name, {}).get(RIVALS[0], {})
-        ]
-        fresh = measured(missing, _named(RIVALS), [seed], jobs)
-        wastes = kept() or wastes
-        for source in missing:
-            for rival, by_seed in fresh[source.name].items():
-                known = wastes.setdefault(source.name, {}).setdefault(rival, {})
-                known[key(source, seed)] = by_seed[str(seed)]
-        if keep and missing:
-            draft = keep.with_name(f"{keep.name}.{os.getpid()}")
-            draft.write_text(json.dumps(wastes, indent=1))
-            draft.replace(keep)
-    return {
-        source.name: {
-            rival: statistics.fmean(by_seed[key(source, seed)] for seed in seeds)
-            for rival, by_seed in wastes[source.name].items()
-        }
-        for source in sources
-    }
+    def _waste(self, without_handoffs: float, handoffs: float) -> float:
+        return without_handoffs + self.handoff_cost * handoffs
+
+    def _run(self, name: str, seed: int, texts: Sequence[str], fine: bool) -> list[list[float]]:
+        def key(text: str) -> str:
+            # With hard borders, a published planner's choices do not depend on the handoff cost.
+            cost = "" if text.endswith("margin=0") else self.handoff_cost
+            return f"{name}{' fine' * fine}|{seed}|{text}|{cost}"
+
+        if self.keep and self.keep.exists():
+            self.kept |= json.loads(self.keep.read_text())
+        results = {text: self.kept[key(text)] for text in texts if key(text) in self.kept}
+        if missing := [text for text in texts if text not in results]:
+            results |= zip(missing, self._simulate(name, seed, missing, fine), strict=True)
+            self.kept |= {key(t): results[t] for t in missing if t.partition(":")[0] in PLANNERS}
+            if self.keep:
+                self.keep.write_text(json.dumps(self.kept, indent=1))
+        return [results[text] for text in texts]
+
+    def _simulate(
+        self, name: str, seed: int, texts: Sequence[str], fine: bool
+    ) -> list[list[float]]:
+        case = with_fine_cells(make_case(name, seed)) if fine else make_case(name, seed)
+        simulate = partial(
+            Simulation, case.setup, timing=case.timing, handoff_cost=self.handoff_cost
+        )
+        simulations = [simulate(planner_for(strategy_from(text), seed)) for text in texts]
+        for load in case.loads():
+            for simulation in simulations:
+                simulation.advance(load)
+        figures = (simulation.scorer.figures() for simulation in simulations)
+        return [[each.peak - 1 + each.cross, each.forced + each.walked] for each in figures]
 
 
 def line(*cells: str) -> None:
     click.echo(f"| {' | '.join(cells)} |")
 
 
-def mean_line(label: str, ratios: Sequence[Sequence[float]]) -> None:
-    means = [f"{statistics.geometric_mean(column):.2f}×" for column in zip(*ratios, strict=True)]
-    line(f"**{label}**", *[""] * (len(PLANNERS) + 1), *means)
+def mean_line(label: str, rows: Iterable[Sequence[float]]) -> None:
+    means = [f"{statistics.geometric_mean(column):.2f}×" for column in zip(*rows, strict=True)]
+    line(f"**{label}**", "", *means)
 
 
 @click.command(help=__doc__)
 @click.argument("strategies", nargs=-1)
 @click.option(
-    "--group", "-g", "groups", multiple=True, type=click.Choice(GROUPS), default=GROUPS[:4]
+    "--group", "-g", "groups", multiple=True, type=click.Choice(list(GROUPS)), default=list(GROUPS)
 )
 @click.option("--seed", "first_seed", default=100, help="The first seed. Tune below 100.")
 @click.option("--seeds", "count", default=3, help="Seeds for small worlds and traces.")
-@click.option("--medium-seeds", "medium_count", default=2, help="Seeds for medium worlds.")
+@click.option("--medium-seeds", "medium_count", default=1, help="Seeds for medium worlds.")
+@click.option("--handoff-cost", default=HANDOFF_COST)
+@click.option("--fine/--no-fine", default=True, help="The kd-tree on cells of a quarter the side.")
+@click.option("--soft/--no-soft", default=True, help="The best planner with our margin.")
 @click.option("--keep", type=Path, help="A JSON file of rivals' results; delete it if they change.")
-@click.option("--jobs", type=int, help="Processes; by default one a core.")
 def main(
     strategies: Sequence[str],
     groups: Sequence[str],
     first_seed: int,
     count: int,
     medium_count: int,
+    handoff_cost: float,
+    fine: bool,
+    soft: bool,
     keep: Path | None,
-    jobs: int | None,
 ) -> None:
-    header = ["Case", *PLANNERS, "Yardstick", *strategies]
+    runner = Runner(handoff_cost, keep)
+    header = ["Case", "Yardstick", *["With margin"] * soft, *["Fine kd-tree"] * fine, *strategies]
     line(*header)
     line(*["---"] * len(header))
-    ratios: dict[str, list[list[float]]] = {}
     for group in groups:
-        sources = sources_of(group)
-        seeds = range(first_seed, first_seed + (medium_count if "medium" in group else count))
-        theirs, ours = (
-            rivals(sources, seeds, jobs, keep),
-            measured(sources, _named(strategies), seeds, jobs),
-        )
-        for case, means in theirs.items():
-            best = [min((means[f"{p}:tolerance={t}"], t) for t in TOLERANCES) for p in PLANNERS]
-            yardstick = min(best)[0]
-            wastes = [statistics.fmean(ours[case][text].values()) for text in strategies]
-            ratios.setdefault(group, []).append([yardstick / waste for waste in wastes])
-            line(
-                case,
-                *(f"{waste:.3f} ({tolerance})" for waste, tolerance in best),
-                f"{yardstick:.3f}",
-                *(f"{waste:.3f} ({yardstick / waste:.2f}×)" for waste in wastes),
+        seeds = range(first_seed, first_seed + (medium_count if group == "medium" else count))
+        ratios = []
+        for name in GROUPS[group]:
+            (yardstick, tolerance), planner = min(
+                zip(runner.best(name, seeds, PLANNERS), PLANNERS, strict=True)
             )
-    if strategies:
-        for group, rows in ratios.items():
-            mean_line(f"Geometric mean, {group}", rows)
-        if sum(group in ratios for group in GROUPS[:3]) > 1:
-            rows = [row for group in GROUPS[:3] for row in ratios.get(group, [])]
-            mean_line("Geometric mean, the four scenarios and the traces", rows)
+            rivals = runner.best(name, seeds, [planner], DEFAULT_MARGIN) if soft else []
+            rivals += runner.best(name, seeds, ["kdtree"], fine=True) if fine else []
+            wastes = [waste for waste, _ in rivals] + runner.wastes(name, seeds, strategies)
+            ratios.append([yardstick / waste for waste in wastes])
+            cells = (f"{waste:.3f} ({yardstick / waste:.2f}×)" for waste in wastes)
+            line(name, f"{yardstick:.3f} (`{planner}`, {tolerance:g})", *cells)
+        mean_line(f"Geometric mean, {group}", ratios)
 
 
 if __name__ == "__main__":

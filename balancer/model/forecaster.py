@@ -9,7 +9,8 @@ from collections import deque
 import numpy as np
 
 from zonemesh.arrays import FloatArray
-from zonemesh.balancer.model.load import LATER, SOON, Load
+from zonemesh.balancer.model.calibration import Calibration
+from zonemesh.balancer.model.load import LATER, SOON, Load, Outlook
 from zonemesh.world.grid import World
 
 _MEMORY = 60.0
@@ -49,9 +50,23 @@ class Forecaster:
     def __init__(self, world: World) -> None:
         self._world = world
         self._soon, self._later = _Accuracy(SOON), _Accuracy(LATER)
+        self._calibrations = Calibration(world, SOON), Calibration(world, LATER)
 
-    def observe(self, time: float, load: Load) -> None:
+    def expected(self, latest: Load, lasting: Load) -> FloatArray:
+        """Two rows: the calibrated weights in SOON and in LATER seconds."""
+        if latest.outlook is None:
+            return np.array([latest.weights, latest.weights])
+        return np.array([each.predict(latest.weights) for each in self._calibrations])
+
+    def observe(self, time: float, load: Load, lasting: Load) -> None:
         outlook = load.outlook
+        foreseen = (
+            (outlook.soon.weights, self._weights_later(load, outlook, 1.0))
+            if outlook and load.heads.any()
+            else (None, None)
+        )
+        for calibration, weights in zip(self._calibrations, foreseen, strict=True):
+            calibration.observe(time, load.weights, lasting.weights, weights)
         self._soon.observe(time, load.heads, outlook.soon.heads if outlook else None)
         self._later.observe(time, load.heads, outlook.later_heads if outlook else None)
 
@@ -63,9 +78,12 @@ class Forecaster:
     def later(self, latest: Load) -> FloatArray:
         if latest.outlook is None or not latest.heads.any():
             return latest.weights
+        return self._weights_later(latest, latest.outlook, self._later.trust)
+
+    def _weights_later(self, latest: Load, outlook: Outlook, trust: float) -> FloatArray:
         now = self._weights_if_spread(latest.heads)
-        change = self._weights_if_spread(latest.outlook.later_heads) - now
-        scale = self._later.trust * latest.weights.sum() / now.sum()
+        change = self._weights_if_spread(outlook.later_heads) - now
+        scale = trust * latest.weights.sum() / now.sum()
         return np.maximum(latest.weights + scale * change, 0)
 
     def _weights_if_spread(self, heads: FloatArray) -> FloatArray:

@@ -1,13 +1,14 @@
 """The load model: from positions to weights, head counts, links and flows by cell."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from zonemesh.arrays import FloatArray, Int32Array, Positions
+from zonemesh.arrays import EntityIds, FloatArray, Int32Array, Positions
+from zonemesh.balancer.model.ids import rows_of
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.kernels import kernel
 from zonemesh.world.bins import binned, sorted_by
@@ -25,9 +26,25 @@ class Frame:
     """The avatars and their positions at one time."""
 
     time: float
+    """In seconds."""
     ids: Int32Array
     """Whole numbers, each at most once, that follow an avatar between frames."""
     xy: Positions
+    """A row of x and y for each id."""
+    costs: FloatArray | None = None
+    """Each avatar's measured weight. By default it is 1, and 1 for each other in view."""
+
+
+@dataclass(frozen=True, eq=False)
+class Avatars:
+    """A load avatar by avatar, which scoring needs when avatars are not on their cells' servers."""
+
+    frame: Frame
+    weights: FloatArray
+    pairs: float
+    """The number of pairs in view."""
+    cross: Callable[[Int32Array], float]
+    """The figure `cross`, given each avatar's server."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +60,8 @@ class Load:
     flows: CellPairs = field(default_factory=CellPairs.empty)
     """Avatars a second that go from the first cell to the second."""
     outlook: "Outlook | None" = None
+    avatars: Avatars | None = None
+    """Only offline, and never in a snapshot."""
 
     @staticmethod
     def empty(cells: int) -> "Load":
@@ -95,28 +114,41 @@ def measure(
     own: int | None = None,
     view_limit: int | None = None,
     flows: CellPairs | None = None,
+    costs: FloatArray | None = None,
 ) -> Load:
     """The load of the avatars at `xy`.
 
     A cell server gives its `own` avatars first and its ghosts after them. Ghosts weigh nothing
     here, and a pair with one counts half, so that the servers' loads add up to the world's.
-    A weight counts at most `view_limit` others, as no more are sent.
+    A weight counts at most `view_limit` others, as no more are sent. Measured `costs`, one for each
+    own avatar, replace the weights.
     """
+    return _measure(world, xy, own, view_limit, flows or CellPairs.empty(), costs)[0]
+
+
+def _measure(
+    world: World,
+    xy: Positions,
+    own: int | None,
+    view_limit: int | None,
+    flows: CellPairs,
+    costs: FloatArray | None,
+) -> tuple[Load, FloatArray]:
+    """The load, and each own avatar's weight."""
     own = len(xy) if own is None else own
-    flows = flows or CellPairs.empty()
     if own == 0:
-        return Load(np.zeros(world.cells), np.zeros(world.cells), 0.0, CellPairs.empty(), flows)
+        return replace(Load.empty(world.cells), flows=flows), np.empty(0)
     xy = np.ascontiguousarray(xy, np.float64)
     cells = world.cell_of(xy)
     seen, first, second, links = _count_in_view(
         xy, cells, own, float(world.view_radius), world.box, world.cells
     )
-    sent = seen if view_limit is None else np.minimum(seen, view_limit)
+    if costs is None:
+        costs = 1 + (seen if view_limit is None else np.minimum(seen, view_limit))
+    weights = np.bincount(cells[:own], costs, world.cells).astype(np.float64, copy=False)
     heads = np.bincount(cells[:own], minlength=world.cells).astype(np.float64)
-    weights = heads + np.bincount(cells[:own], sent, world.cells)
-    return Load(
-        weights, heads, float(seen.sum()) / 2, CellPairs.summed(first, second, links), flows
-    )
+    pairs = float(seen.sum()) / 2
+    return Load(weights, heads, pairs, CellPairs.summed(first, second, links), flows), costs
 
 
 class Meter:
@@ -125,45 +157,49 @@ class Meter:
     def __init__(self, world: World, view_limit: int | None = None) -> None:
         self._world, self._view_limit = world, view_limit
         self._time = -math.inf
-        self._ids: NDArray[np.integer] = np.empty(0, np.int32)
+        self._ids: EntityIds = np.empty(0, np.int32)
         self._xy = np.empty((0, 2))
+        self.weights = np.empty(0)
+        """Each own avatar's weight in the last load."""
 
     def load(
         self,
         time: float,
-        ids: NDArray[np.integer],
+        ids: EntityIds,
         xy: Positions,
         own: int | None = None,
         *,
         look_ahead: bool = True,
+        costs: FloatArray | None = None,
     ) -> Load:
-        """The load at a time later than the last. `own` is as for `measure`."""
+        """The load at a time later than the last. `own` and `costs` are as for `measure`."""
         world, seconds = self._world, time - self._time
         xy = np.array(xy, np.float64, order="C")
         before = self._positions_before(ids, xy)
         self._time, self._ids, self._xy = time, ids.copy(), xy
 
-        def load_at(at: FloatArray, start: FloatArray, end: FloatArray, span: float) -> Load:
+        def load_at(
+            at: Positions, start: Positions, end: Positions, span: float
+        ) -> tuple[Load, FloatArray]:
             flows = _flows(world.cell_of(start[:own]), world.cell_of(end[:own]), span)
-            return measure(world, at, own=own, view_limit=self._view_limit, flows=flows)
+            return _measure(world, at, own, self._view_limit, flows, costs)
 
-        load = load_at(xy, before, xy, seconds)
+        load, self.weights = load_at(xy, before, xy, seconds)
         if not look_ahead:
             return load
         velocity = _without_jumps((xy - before) / seconds)
-        soon = load_at(xy + velocity * SOON, xy, xy + velocity * 2 * SOON, 2 * SOON)
+        soon, _ = load_at(xy + velocity * SOON, xy, xy + velocity * 2 * SOON, 2 * SOON)
         later = np.bincount(world.cell_of((xy + velocity * LATER)[:own]), minlength=world.cells)
         return replace(load, outlook=Outlook(soon, later.astype(np.float64)))
 
-    def _positions_before(self, ids: NDArray[np.integer], xy: Positions) -> FloatArray:
+    def _positions_before(self, ids: EntityIds, xy: Positions) -> Positions:
         """Where each avatar was last time; a newcomer counts as having stood still."""
         if np.array_equal(ids, self._ids):
             return self._xy
         if not len(self._ids):
             return xy
-        order = np.argsort(self._ids, kind="stable")
-        rows = order[np.searchsorted(self._ids[order], ids).clip(max=len(order) - 1)]
-        return np.where((self._ids[rows] == ids)[:, None], self._xy.take(rows, axis=0), xy)
+        rows = rows_of(ids, self._ids)
+        return np.where((rows >= 0)[:, None], self._xy.take(rows, axis=0), xy)
 
 
 def loads_of(
@@ -172,7 +208,18 @@ def loads_of(
     """The loads of frames `step` seconds apart. Those that are planned on have an outlook."""
     meter = Meter(world)
     for index, frame in enumerate(frames):
-        yield meter.load(index * step, frame.ids, frame.xy, look_ahead=index % frames_per_plan == 0)
+        planned = index % frames_per_plan == 0
+        load = meter.load(index * step, frame.ids, frame.xy, look_ahead=planned, costs=frame.costs)
+        cross = partial(_cross_between, world, frame.xy, load.pairs)
+        yield replace(load, avatars=Avatars(frame, meter.weights, load.pairs, cross))
+
+
+def _cross_between(world: World, xy: Positions, pairs: float, servers: Int32Array) -> float:
+    if not pairs:
+        return 0.0
+    xy, radius = np.ascontiguousarray(xy, np.float64), float(world.view_radius)
+    *_, links = _count_in_view(xy, servers, len(xy), radius, world.box, int(servers.max()) + 1)
+    return float(links.sum()) / pairs
 
 
 def _flows(before: Int32Array, after: Int32Array, seconds: float) -> CellPairs:

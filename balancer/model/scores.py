@@ -29,10 +29,13 @@ def utilisations(weights: FloatArray, owners: Owners, capacities: FloatArray) ->
 
 def peak(weights: FloatArray, owners: Owners, capacities: FloatArray) -> float:
     """The busiest server's utilisation ÷ the fleet's; 1 for an empty world."""
-    total = weights.sum()
-    if total <= 0:
-        return 1.0
-    return float(utilisations(weights, owners, capacities).max() * capacities.sum() / total)
+    return peak_of_loads(by_server(weights, owners, len(capacities)), capacities, weights.sum())
+
+
+def peak_of_loads(loads: FloatArray, capacities: FloatArray, total: float | None = None) -> float:
+    """`peak` from the servers' loads. The world's `total` is more if some cells have no owner."""
+    total = loads.sum() if total is None else total
+    return float((loads / capacities).max() * capacities.sum() / total) if total > 0 else 1.0
 
 
 def cross(load: Load, owners: Owners) -> float:
@@ -85,6 +88,23 @@ class Figures:
     overload: float
     forced: float
     walked: float
+    weighted_peak: float
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScore:
+    """One frame, counted by the avatars' servers."""
+
+    loads: FloatArray
+    capacities: FloatArray
+    cross: float
+    forced: float
+    walked: float
+    """This and `forced` are numbers of handoffs."""
+
+    @property
+    def peak(self) -> float:
+        return peak_of_loads(self.loads, self.capacities)
 
 
 class Scorer:
@@ -92,38 +112,38 @@ class Scorer:
 
     def __init__(self, world: World, step: float, handoff_cost: float = HANDOFF_COST) -> None:
         self._world, self._step, self._handoff_cost = world, step, handoff_cost
-        self._owners = np.full(world.cells, NOBODY, np.int32)
-        self._capacities = np.empty(0)
         self._fragments = (0, 0)
         self._sums = np.zeros(5)
         self._frames = 0
+        self._weight = self._weighted_peaks = 0.0
         self.avatar_minutes = self.forced_handoffs = self.walked_handoffs = 0.0
 
-    def plan(self, load: Load, owners: Owners, capacities: FloatArray) -> None:
-        """A plan made on the frame with this load. It rules from the next frame on."""
-        self.forced_handoffs += forced(load, self._owners, owners)
-        self._owners, self._capacities = owners, capacities
+    def add_plan(self, owners: Owners, forced: float) -> None:
+        """A plan that rules from the next frame on, and the handoffs that it forces at once."""
+        self.forced_handoffs += forced
         self._fragments = fragments(self._world, owners)
 
-    def frame(self, load: Load) -> None:
-        avatars = load.heads.sum()
+    def add_frame(self, score: FrameScore, avatars: float) -> None:
         if avatars == 0:
             return
-        owners, capacities = self._owners, self._capacities
-        overloaded = utilisations(load.weights, owners, capacities).max() > 1
-        busiest = peak(load.weights, owners, capacities)
-        self._sums += busiest, cross(load, owners), *self._fragments, overloaded
+        busiest, overloaded = score.peak, (score.loads > score.capacities).any()
+        self._sums += busiest, score.cross, *self._fragments, overloaded
         self._frames += 1
+        self._weight += (weight := float(score.loads.sum()))
+        self._weighted_peaks += weight * busiest
         self.avatar_minutes += avatars * self._step / 60
-        self.walked_handoffs += load.flows.cut(owners) * self._step
+        self.forced_handoffs += score.forced
+        self.walked_handoffs += score.walked
 
     def figures(self) -> Figures:
         if not self._frames:
-            return Figures(0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+            return Figures(0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
         mean_peak, mean_cross, cells, groups, overload = (self._sums / self._frames).tolist()
-        forced_rate = float(self.forced_handoffs / self.avatar_minutes)
-        walked_rate = float(self.walked_handoffs / self.avatar_minutes)
-        waste = mean_peak - 1 + mean_cross + self._handoff_cost * (forced_rate + walked_rate)
+        rates = [
+            float(n / self.avatar_minutes) for n in (self.forced_handoffs, self.walked_handoffs)
+        ]
+        waste = mean_peak - 1 + mean_cross + self._handoff_cost * sum(rates)
+        weighted = self._weighted_peaks / self._weight if self._weight else 1.0
         return Figures(
-            waste, mean_peak, mean_cross, cells, groups, overload, forced_rate, walked_rate
+            waste, mean_peak, mean_cross, cells, groups, overload, rates[0], rates[1], weighted
         )

@@ -19,6 +19,9 @@ EVERY = 5.0
 SMOOTHING = 4.0
 LASTING = 30.0
 
+# A crowd is still if its weights differ from their recent mean by less than this share.
+_STILL = 0.005
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -44,6 +47,8 @@ class Snapshot:
     """What is foreseen for the next few seconds, from where avatars are heading."""
     later: FloatArray
     """The weights foreseen for about ten seconds from now."""
+    expected: FloatArray
+    """Two rows of weights, in 3 s and in 10 s, corrected for arrivals, exits and past errors."""
     capacities: FloatArray
     """By server, the load that it sustains."""
     owners: Owners
@@ -67,6 +72,12 @@ class Snapshot:
     def peak(self) -> float:
         """The highest of `utilisations` ÷ the fleet's utilisation; 1 for an empty world."""
         return peak(self.latest.weights, self.owners, self.capacities)
+
+    @property
+    def is_still(self) -> bool:
+        """Whether the weights have hardly changed in the last few seconds."""
+        weights = self.latest.weights
+        return bool(np.abs(weights - self.smoothed.weights).sum() < _STILL * weights.sum())
 
 
 class Tracker:
@@ -96,7 +107,7 @@ class Tracker:
             change = (load.weights - self._latest.weights) ** 2 / seconds
             self._unrest = self._unrest * (1 - slow) + change * slow
         self._time, self._latest = time, load
-        self._forecaster.observe(time, load)
+        self._forecaster.observe(time, load, self._lasting)
 
     def snapshot(
         self,
@@ -116,6 +127,7 @@ class Tracker:
             unrest=self._unrest,
             soon=self._forecaster.soon(self._latest),
             later=self._forecaster.later(self._latest),
+            expected=self._forecaster.expected(self._latest, self._lasting),
             capacities=np.array(capacities, np.float64),
             owners=np.full(self._world.cells, NOBODY, np.int32) if owners is None else owners,
             every=every,

@@ -17,8 +17,6 @@ SOON, LATER, VARIANCE = range(3)
 """Columns of `CostModel.weights`, and of the servers' loads."""
 
 _LATER_SPREAD = 1.7
-# A slight pull to the mean draws load across regions that are all far below the level.
-_EVENNESS = 0.03
 # The price of weight that a server lacks below its floor: more than that of moving it there.
 _IDLENESS = 1.5
 
@@ -30,12 +28,15 @@ class PeakParameters(NamedTuple):
 
     later_share: float
     least_spread: float
+    evenness: float
+    """A slight pull to the mean draws load across regions that are all far below the level."""
 
 
 class CostModel(NamedTuple):
     """A snapshot as the search sees it. Weights are shares of the world's."""
 
     sides: Int32Array
+    columns: int
     starts: Int32Array
     """The pairs of cell c are rows starts[c]:starts[c + 1] of `others` and `cuts`."""
     others: Int32Array
@@ -83,7 +84,7 @@ def peak_part(
         (1 - peak_parameters.later_share) * _expected_excess(soon - levels[SOON], spread)
         + peak_parameters.later_share
         * _expected_excess(later - levels[LATER], spread * _LATER_SPREAD)
-        + _EVENNESS * (later - 1) ** 2 / scale
+        + peak_parameters.evenness * (later - 1) ** 2 / scale
         + _IDLENESS * max(floor - soon, 0.0) / scale
     )
 

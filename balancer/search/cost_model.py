@@ -5,7 +5,8 @@ import numpy as np
 from zonemesh.arrays import NOBODY, FloatArray, Owners
 from zonemesh.balancer.model.pairs import rows_by_cell
 from zonemesh.balancer.model.scores import peak
-from zonemesh.balancer.search.cost import CostModel, PeakParameters
+from zonemesh.balancer.model.spreading import spread_weights
+from zonemesh.balancer.search.cost import VARIANCE, CostModel, PeakParameters
 from zonemesh.balancer.search.forecast import (
     LASTING,
     LATEST,
@@ -14,27 +15,43 @@ from zonemesh.balancer.search.forecast import (
     SOON_FLOWS,
     Forecast,
 )
-from zonemesh.balancer.search.parameters import CostParameters
+from zonemesh.balancer.search.parameters import LASTING_PARAMETERS, CostParameters, for_margin
 
 # An imbalance that has lasted is likely to go on, so it is worth more moves. Above a usual excess
 # of peak, each further step adds one more payback time, up to a limit.
 _USUAL_EXCESS, _EXCESS_STEP, _LONGEST_PAYBACK = 0.12, 0.1, 45.0
 # Every server is kept in use unless that is dear, and a new one gets near its share.
 _FLOOR, _NEW_FLOOR = 0.45, 0.9
+# With fewer avatars than this for each server, a move must save waste, and not just be tidy.
+_FEW_AVATARS = 3
+_EVENNESS = 0.03
+# The price of moving an empty cell, in sides of bare border. A move can save at most two.
+_EMPTY_MOVE, _EMPTY_MOVE_IF_FEW = 0.1, 2.5
+_HOT = 1.0
+"""A cell is shared through the margin above this much of the largest server's share."""
+_LAYOUT_PAYBACK = 45.0
+"""Seconds in which a new layout must repay its handoffs."""
 
 
 def cost_model_of(
-    forecast: Forecast, capacities: FloatArray, owners: Owners, parameters: CostParameters
+    forecast: Forecast,
+    capacities: FloatArray,
+    owners: Owners,
+    parameters: CostParameters,
+    margin: float = 0.0,
 ) -> CostModel:
-    """The cost model for changing the plan `owners`."""
+    """The cost model for changing the plan `owners`, when servers use this margin."""
     world, servers = forecast.world, len(capacities)
+    parameters, few = for_margin(parameters, margin), forecast.heads.sum() < _FEW_AVATARS * servers
     border = parameters.bare_borders / np.sqrt(world.open.sum() * servers)
     cuts = _cuts(forecast, parameters, border)
-    weights = _weights(forecast, parameters)
+    weights, hot = _weights(forecast, parameters), _HOT * capacities.max() / capacities.sum()
+    if not few:
+        for column in range(VARIANCE):
+            weights[:, column] = spread_weights(world, weights[:, column], margin, hot)
     forced = np.maximum(forecast.heads + parameters.patience * forecast.leaving, 0)
-    moves = (
-        forced * forecast.handoff / _payback(forecast, capacities, owners, parameters) + border / 10
-    )
+    moves = forced * forecast.handoff / _payback(forecast, capacities, owners, parameters)
+    moves += border * (_EMPTY_MOVE_IF_FEW if few else _EMPTY_MOVE)
     moves *= owners != NOBODY
     ends = forecast.first, forecast.second
     cut_prices = sum(np.bincount(end, cuts[:, 0], world.cells) for end in ends)
@@ -44,6 +61,7 @@ def cost_model_of(
     starts, others, rows = rows_by_cell(*ends, world.cells)
     return CostModel(
         sides=world.sides,
+        columns=world.columns,
         starts=starts,
         others=others,
         cuts=cuts.take(rows, axis=0),
@@ -52,8 +70,19 @@ def cost_model_of(
         moves=moves,
         heat=heat * parameters.heat * world.open,
         scales=scales * (scales / servers) ** parameters.small_headroom,
-        floors=np.where(has_cells | ~has_cells.any(), _FLOOR, _NEW_FLOOR),
-        peak_parameters=PeakParameters(parameters.later_share, parameters.least_spread),
+        floors=np.where(has_cells | ~has_cells.any(), _FLOOR, _NEW_FLOOR) * (not few),
+        peak_parameters=PeakParameters(
+            parameters.later_share, parameters.least_spread, 0.0 if few else _EVENNESS
+        ),
+    )
+
+
+def lasting_model_of(
+    forecast: Forecast, capacities: FloatArray, owners: Owners, margin: float
+) -> CostModel:
+    """A cost model of the long run, for comparing layouts: lasting borders, and cheap moves."""
+    return cost_model_of(forecast, capacities, owners, LASTING_PARAMETERS, margin)._replace(
+        moves=forecast.heads * forecast.handoff / _LAYOUT_PAYBACK * (owners != NOBODY)
     )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from zonemesh.arrays import NOBODY, FloatArray, Int32Array
 from zonemesh.balancer.model.pairs import CellPairs, side_by_side
 from zonemesh.balancer.model.scores import as_shares
-from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.model.snapshot import EVERY, Snapshot
 from zonemesh.world.grid import NORTH, World
 
 LATEST, SOON, LATER, LASTING, AROUND_LATER, TREND = range(6)
@@ -29,6 +29,7 @@ class Forecast(NamedTuple):
 
     world: World
     every: float
+    """Seconds for which the plan should hold. More chances to plan do not shorten it."""
     handoff: float
     """The waste of one handoff a second."""
     shares: NDArray[np.float32]
@@ -53,7 +54,7 @@ def forecast_of(snapshot: Snapshot) -> Forecast:
     total, heads = latest.weights.sum(), (latest.heads + lasting.heads) / 2
     weight_each = (latest.weights + lasting.weights + 1e-9) / (2 * heads + 1e-9)
     unrest = _FIRST_UNREST * latest.weights * weight_each if no_past else snapshot.unrest
-    shares = [as_shares(each) for each in (latest.weights, soon.weights, snapshot.later)]
+    shares = [as_shares(each) for each in (latest.weights, *snapshot.expected)]
     shares += [as_shares(lasting.weights), _around(world, shares[LATER])]
     trend = snapshot.trend.weights / total
     shares.append((trend + _around(world, trend)) / 2)
@@ -72,10 +73,11 @@ def forecast_of(snapshot: Snapshot) -> Forecast:
     if no_past:
         flows = [likely * _FIRST_CROSSINGS * heads.sum()] * 3
     else:
+        likely = as_shares(likely * _share_of_axis(world, first, second, lasting_flows))
         flows = [soon_flows, lasting_flows, likely * lasting_flows.sum()]
     return Forecast(
         world=world,
-        every=snapshot.every,
+        every=max(snapshot.every, EVERY),
         handoff=snapshot.handoff_cost * 60 / max(latest.heads.sum(), 1e-9),
         shares=np.array(shares, np.float32),
         heads=latest.heads,
@@ -86,6 +88,21 @@ def forecast_of(snapshot: Snapshot) -> Forecast:
         second=second,
         pairs=np.array([soon_links, lasting_links, later_links, *flows, adjacent], np.float32),
     )
+
+
+def _share_of_axis(
+    world: World, first: Int32Array, second: Int32Array, flows: FloatArray
+) -> FloatArray:
+    """For each pair of adjacent cells, the share of the flow nearby that runs along their axis."""
+    across = np.abs(first % world.columns - second % world.columns)
+    along_x = across / (across + np.abs(first // world.columns - second // world.columns))
+    nearby = []
+    for values in (flows * along_x, flows):
+        by_cell = np.bincount(first, values, world.cells) + np.bincount(second, values, world.cells)
+        by_cell = _around(world, _around(world, by_cell) + by_cell) + by_cell.mean() * 0.3
+        nearby.append(by_cell[first] + by_cell[second])
+    share_x = (nearby[0] + 1e-9) / (nearby[1] + 2e-9)
+    return np.where(across > 0, share_x, 1 - share_x)
 
 
 def _around(world: World, values: FloatArray) -> FloatArray:

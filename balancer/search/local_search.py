@@ -16,11 +16,13 @@ from zonemesh.balancer.search.cost import (
     fast_kernel,
     tally,
 )
-from zonemesh.balancer.search.perturbations import REACH, STAY, draw_index, perturb
+from zonemesh.balancer.search.perturbations import REACH, RECUT, STAY, draw_index, perturb
 
 # Annealing the whole world comes first, and again near the end to smooth the perturbed borders.
 _WORLD_SWEEPS, _WORLD_TEMPERATURE, _SETTLING_SHARE = 30, 0.4, 0.15
 _GROUP_SWEEPS, _GROUP_TEMPERATURE, _MOST_EXTRA_SERVERS = 16, 1.6, 3
+# How often a group is divided afresh, and the work of that as a multiple of scoring it.
+_RECUT_CHANCE, _RECUT_WORK = 0.08, 4
 
 
 def usual_work(model: CostModel) -> float:
@@ -60,7 +62,7 @@ def improve(model: CostModel, owners: Owners, work: int) -> int:
         cells = cells_of(owners, group)
         owners_before, loads_before = owners[cells], loads.copy()
         cost += tally(model, owners, cells, group, loads)
-        done += scoring_work(model, len(cells))
+        done += scoring_work(model, len(cells)) * (_RECUT_WORK if kind == RECUT else 1)
         if kind == STAY or perturb(model, owners, cells, group, kind, helped, helper):
             if kind != STAY:
                 tally(model, owners, cells, group, loads)
@@ -86,6 +88,8 @@ def _next_attempt(
 ) -> tuple[Mask, int, int, int]:
     """A group, a kind of perturbation, a server (likely a busy one), and another to help it."""
     kind, servers = int(np.random.random() * (REACH + 1)), len(peak_parts)
+    if np.random.random() < _RECUT_CHANCE:
+        kind = RECUT
     group, odds = np.zeros(servers, np.bool_), np.empty(servers)
     chance_for_all = 0.7 * peak_parts.sum() / servers
     for server in range(servers):

@@ -48,3 +48,27 @@ class CostParameters(NamedTuple):
     """How much dearer it is to move a cell for each avatar about to leave it anyway."""
     heat: float = 1.0
     """Scales the temperature of the search."""
+
+
+LASTING_PARAMETERS = CostParameters(
+    soon_links=0.0, lasting_links=1.0, soon_flows=0.0, lasting_flows=0.65
+)
+"""Borders priced by what has lasted, and not by the next few seconds."""
+
+# What a margin of one view radius multiplies parameters by. Servers then even out small and brief
+# imbalances themselves, so plans look further ahead and need less exact balance.
+_MARGIN_FACTORS = {
+    "least_spread": 2.0,
+    "later_share": 1.5,
+    "payback": 0.9,
+    "soon_flows": 1.15,
+    "lasting_flows": 1.15,
+    "likely_flows": 1.15,
+}
+
+
+def for_margin(parameters: CostParameters, margin: float) -> CostParameters:
+    """Parameters for hard borders, adjusted to a margin."""
+    power = min(margin, 1.0)
+    changed = {name: getattr(parameters, name) * by**power for name, by in _MARGIN_FACTORS.items()}
+    return parameters._replace(**changed | {"later_share": min(changed["later_share"], 1.0)})

@@ -3,11 +3,12 @@
 import numpy as np
 
 from zonemesh.arrays import NOBODY, FloatArray, Int32Array, Mask, Owners, wide
+from zonemesh.balancer.search.bisection import bisect
 from zonemesh.balancer.search.cost import SOON, CostModel, fast_kernel
 
-STAY, SWAP, JUMP, REACH = range(4)
+STAY, SWAP, JUMP, REACH, RECUT = range(5)
 """No change; two servers exchange regions; one gives up its own for a part of another's; one takes
-a cell of another's, and a corridor to it."""
+a cell of another's, and a corridor to it; the whole group is divided afresh."""
 
 
 @fast_kernel
@@ -32,6 +33,8 @@ def perturb(
     helper: int,
 ) -> bool:
     """Let one server of a group relieve another. On failure, `owners` is invalid at `cells`."""
+    if kind == RECUT:
+        return bisect(model, owners, cells, group) and reconnect(model, owners, cells, group)
     if kind == SWAP:
         for cell in cells:
             if owners[cell] == helped or owners[cell] == helper:

@@ -1,11 +1,15 @@
 """What a strategy is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from zonemesh.arrays import Owners
 from zonemesh.balancer.model.snapshot import Snapshot
 from zonemesh.errors import InputError
+
+DEFAULT_MARGIN = 1.0
+"""The margin of `anneal`, `genetic` and `ppo`, in view radii."""
+MOST_MARGIN = 4.0
 
 
 @dataclass(frozen=True)
@@ -19,10 +23,16 @@ class Strategy(ABC):
 
     tolerance: float = 1.15
     """Plan when peak is above this. At 1 or below, plan at every chance."""
+    margin: float = field(default=0.0, kw_only=True)
+    """An avatar may be on any server whose region is within this many view radii of it."""
 
     def __post_init__(self) -> None:
         if self.tolerance < 0:
             raise InputError(f"tolerance must not be negative, but is {self.tolerance}")
+        if not 0 <= self.margin <= MOST_MARGIN:
+            raise InputError(
+                f"margin must be from 0 to {MOST_MARGIN:g} view radii, not {self.margin}"
+            )
 
     @abstractmethod
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:

@@ -1,5 +1,6 @@
 """When a strategy is asked for a plan, and whether its answer is accepted."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -72,8 +73,17 @@ def outcome(snapshot: Snapshot, owners: Owners) -> Outcome:
     )
 
 
-def oversized_cells(snapshot: Snapshot) -> list[int]:
-    """Cells that alone exceed the largest server, heaviest first. Only smaller cells can help."""
-    weights = snapshot.latest.weights
-    cells = np.flatnonzero(weights > snapshot.capacities.max())
+def oversized_cells(snapshot: Snapshot, margin: float = 0.0) -> list[int]:
+    """The cells that only smaller cells or a wider margin can relieve, heaviest first.
+
+    Either the part that no other region reaches exceeds the largest server, or the cell exceeds
+    all the servers that can be within the margin of it while others stand by.
+    """
+    world, weights = snapshot.world, snapshot.latest.weights
+    largest_first = np.sort(snapshot.capacities)[::-1]
+    reach = margin * world.view_radius / world.cell_size
+    too_heavy = weights * max(1 - 2 * reach, 0) ** 2 > largest_first[0]
+    if (sharing := (1 + 2 * math.ceil(reach)) ** 2) < snapshot.servers:
+        too_heavy |= weights > largest_first[:sharing].sum()
+    cells = np.flatnonzero(too_heavy)
     return [int(cell) for cell in cells[np.argsort(-weights[cells])]]

@@ -1,28 +1,27 @@
 """What the searching strategies share: when to search, how hard, and when to keep the result."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from zonemesh.arrays import NOBODY, Owners
 from zonemesh.balancer.model.placement import mended
 from zonemesh.balancer.model.snapshot import Snapshot
 from zonemesh.balancer.search.cost import CostModel, cost_of
-from zonemesh.balancer.search.cost_model import cost_model_of
+from zonemesh.balancer.search.cost_model import cost_model_of, lasting_model_of
 from zonemesh.balancer.search.forecast import Forecast, forecast_of
+from zonemesh.balancer.search.layouts import find_better_layout
 from zonemesh.balancer.search.local_search import seed_search, usual_work
 from zonemesh.balancer.search.parameters import CostParameters
-from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.contract import DEFAULT_MARGIN, Strategy
 from zonemesh.errors import InputError
 
 MOST_EFFORT = 1000.0
 # Extra work stops at this: a few seconds' worth for a first plan, and under one for a later plan.
 _MOST_FIRST_WORK, _MOST_LATER_WORK = 30e6, 10e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
-_LEAST_SAVING, _LEAST_SAVING_IF_STILL = 0.0015, 0.01
-# A crowd is still if its weights differ from their recent mean by less than this share.
-_STILL = 0.005
+_LEAST_SAVING, _LEAST_SAVING_IF_STILL = 0.004, 0.01
+_LAYOUT_WORK = 0.6
+"""The work of refining a new layout, as a share of the usual."""
 # A crowd is packed if one cell holds this share of its weight.
 _PACKED = 0.9
 
@@ -32,6 +31,7 @@ class Searching(Strategy):
     """A strategy that searches for the plan with the least cost under a `CostModel`."""
 
     tolerance: float = 1.0
+    margin: float = field(default=DEFAULT_MARGIN, kw_only=True)
     effort: float = 1.0
     """The work of a plan, as a multiple of the usual for this size of world and fleet."""
 
@@ -57,14 +57,22 @@ class Searching(Strategy):
         if (
             snapshot.servers == 1
             or weights.sum() < 1e-6
-            or _is_packed_on_strongest(snapshot, start)
+            or (not self.margin and _is_packed_on_strongest(snapshot, start))
         ):
             return start
-        still = np.abs(weights - snapshot.smoothed.weights).sum() < _STILL * weights.sum()
         forecast = forecast_of(snapshot)
         parameters = self.dials(snapshot, forecast, start)
-        model = cost_model_of(forecast, snapshot.capacities, snapshot.owners, parameters)
-        return self.improved(model, start, seed, still)
+        model = cost_model_of(
+            forecast, snapshot.capacities, snapshot.owners, parameters, self.margin
+        )
+        found = self.improved(model, start, seed, snapshot.is_still)
+        if (snapshot.owners == NOBODY).all() or not model.floors.any():
+            return found
+        lasting = lasting_model_of(forecast, snapshot.capacities, snapshot.owners, self.margin)
+        layout = find_better_layout(
+            lasting, found, int(usual_work(model) * self.effort * _LAYOUT_WORK)
+        )
+        return found if layout is None else layout
 
     def improved(self, model: CostModel, start: Owners, seed: int, still: bool = False) -> Owners:
         """What the search finds from a whole plan, if that saves enough; or else that plan."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from zonemesh.arrays import FloatArray, Positions
-from zonemesh.balancer.model.load import Frame, Load, Meter
+from zonemesh.arrays import FloatArray, Int32Array, Positions
+from zonemesh.balancer.model.load import Avatars, Frame, Load, Meter
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.balancer.offline.scenarios.contract import Scenario, Stage
 from zonemesh.errors import InputError
@@ -43,8 +43,7 @@ class HotSpots(Scenario):
         meter = Meter(stage.world)
         for frame, headings in self._walked(stage, (np.arange(count) * step).tolist()):
             plain = meter.load(frame.time, frame.ids, frame.xy, look_ahead=False)
-            weights, links = relevance_by_cell(stage.world, frame.xy, headings)
-            yield replace(plain, weights=weights, links=links, pairs=float(weights.sum()))
+            yield with_relevance(stage.world, plain, frame, headings)
 
     def _walked(self, stage: Stage, times: Iterable[float]) -> Iterator[tuple[Frame, FloatArray]]:
         """Each frame, and the direction in which each avatar faces."""
@@ -66,18 +65,23 @@ BEZERRA_EVEN = HotSpots(0.0)
 BEZERRA_PACKED = HotSpots(0.9)
 
 
-def relevance_by_cell(
-    world: World, xy: Positions, headings: FloatArray
-) -> tuple[FloatArray, CellPairs]:
-    """Each cell's summed relevance, and the relevance both ways between each two cells."""
-    cells = world.cell_of(xy)
-    pairs = KDTree(xy, balanced_tree=False).query_pairs(_FAR, output_type="ndarray")
-    weights, mutual = _relevances(xy, headings, pairs)
+def with_relevance(world: World, plain: Load, frame: Frame, headings: FloatArray) -> Load:
+    """The frame's load with summed relevance as weights, and mutual relevance as links."""
+    cells = world.cell_of(frame.xy)
+    pairs = KDTree(frame.xy, balanced_tree=False).query_pairs(_FAR, output_type="ndarray")
+    costs, mutual = _relevances(frame.xy, headings, pairs)
     here, there = cells[pairs[:, 0]], cells[pairs[:, 1]]
     apart = np.flatnonzero((here != there) & (mutual > 0))
     here, there = here[apart], there[apart]
     links = CellPairs.summed(np.minimum(here, there), np.maximum(here, there), mutual[apart])
-    return np.bincount(cells, weights, world.cells).astype(np.float64), links
+    weights = np.bincount(cells, costs, world.cells).astype(np.float64)
+    total = float(weights.sum())
+
+    def cross(servers: Int32Array) -> float:
+        return float(mutual[servers[pairs[:, 0]] != servers[pairs[:, 1]]].sum()) / max(total, 1)
+
+    avatars = Avatars(replace(frame, costs=costs), costs, plain.pairs, cross)
+    return replace(plain, weights=weights, links=links, pairs=total, avatars=avatars)
 
 
 @kernel

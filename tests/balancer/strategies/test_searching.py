@@ -63,8 +63,8 @@ def test_a_still_crowd_gets_no_moves_once_settled(strategy, seed):
 
 
 @both
-def test_a_crowd_milling_in_one_cell_gets_no_moves(strategy):
-    random = np.random.default_rng(0)
+def test_with_hard_borders_a_crowd_milling_in_one_cell_gets_no_moves(strategy):
+    random, strategy = np.random.default_rng(0), replace(strategy, margin=0)
     assert changes(strategy, lambda time: random.uniform(351, 399, (300, 2)), 60) == []
 
 

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from tests.balancer.strategies.crowds import islands, written
+from zonemesh.balancer.model.load import Frame, measure
 from zonemesh.balancer.offline.cases import scenario_case
 from zonemesh.balancer.offline.papers import bezerra
 from zonemesh.balancer.offline.papers.bezerra_setting import (
     AVATARS,
     SETUP,
     HotSpots,
-    relevance_by_cell,
+    with_relevance,
 )
 from zonemesh.balancer.offline.scenarios.contract import Stage
 from zonemesh.balancer.strategies.published.progrega import Progrega
@@ -22,7 +23,9 @@ from zonemesh.errors import InputError
 def test_relevance_is_full_up_close_and_a_ramp_in_the_half_plane_ahead():
     xy = np.array([(40.0, 10), (45, 10), (70, 10), (300, 10)])
     east = np.array([(1.0, 0)] * 4)
-    weights, links = relevance_by_cell(SETUP.world, xy, east)
+    load = with_relevance(SETUP.world, measure(SETUP.world, xy), Frame(0, np.arange(4), xy), east)
+    weights, links = load.weights, load.links
+    assert load.avatars.cross(SETUP.world.cell_of(xy)) == links.values.sum() / load.pairs
     ahead = 2.5 * 20 + 2.5 * 15
     assert weights[[0, 1, 6]].tolist() == [4 * 100 + ahead, 100, 100]
     assert (links.first.tolist(), links.second.tolist(), links.values.tolist()) == (
