@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from zonemesh.balancer.offline.scenarios.crowds import SCATTER, Crowd, Gathering
-from zonemesh.loadgen.session import Point
+from zonemesh.client.session import Point
 from zonemesh.world.grid import World
 from zonemesh.world.routes import Routes
 

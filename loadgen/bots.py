@@ -1,19 +1,27 @@
-"""Bots that follow one of the simulator's scenarios: locust -f loadgen/bots.py"""
+"""Bots that follow one of the simulator's scenarios, or play any game by a user's function.
+
+Run them with `locust -f loadgen/bots.py`.
+"""
 
 import math
 import random
+from collections.abc import Callable
 from typing import Any
 
 import gevent
 from locust import events, task
+from locust.exception import StopUser
 
 from zonemesh.balancer.offline.scenarios.crowds import Gathering
 from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, load_scenario
 from zonemesh.balancer.offline.scenarios.walking import SPEED
 from zonemesh.errors import InputError
 from zonemesh.loadgen.behaviour import Behaviour, Script
-from zonemesh.loadgen.locust_run import Cluster, shared
+from zonemesh.loadgen.locust_run import Cluster, give_up, shared
 from zonemesh.loadgen.locust_user import PlayerUser
+from zonemesh.loadgen.session import CheckedSession
+from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.plugins import load_object
 from zonemesh.services.protocol.player import TICK
 
 LONGEST_NAP = 2.0
@@ -29,6 +37,12 @@ def _add_options(parser: Any) -> None:
         choices=BENCHMARKS,
         default="towns",
         help="How the bots move.",
+    )
+    parser.add_argument(
+        "--bot",
+        env_var="ZONEMESH_BOT",
+        default="",
+        help="For a game of your own: module:function, which turns a view into an input.",
     )
     parser.add_argument(
         "--seed",
@@ -62,18 +76,40 @@ class Bot(PlayerUser):
         if options.seed < 0:
             raise InputError("--seed must be 0 or more")
         self._script = _script(cluster, options.scenario, options.seed)
+        self._bot = load_object(options.bot, "bot") if options.bot else None
+        self.session_type = CheckedSession if self._bot else WalkerSession
 
     @task
     def play(self) -> None:
         behaviour = Behaviour(self._script, self.number)
         self.enter(behaviour.start)
+        if self._bot:
+            self._play_by(self._bot)
         while True:
             began, at = self.now, self.position
             target = behaviour.target(began, at)
             self.walk_to(target, SPEED)
             # It wakes as it reaches a corner, so that it turns without standing there.
             arrival = math.dist(self.position, target) / SPEED if target != at else math.inf
-            # Inputs must fall evenly between ticks, or their timings would all be alike.
-            due = began + self._interval + random.uniform(-TICK / 2, TICK / 2)
-            gevent.sleep(max(0.0, min(due - self.now, arrival + TICK)))
-            self.look()
+            self._nap(began, arrival + TICK)
+
+    def _play_by(self, bot: Callable[..., Any]) -> None:
+        chance = random.Random(f"{self._script.seed} {self.number}")
+        while True:
+            began = self.now
+            try:
+                fields = bot(self.session, chance)
+                body = None if fields is None else self.session.encode(**fields)
+            except Exception as error:
+                give_up(self.environment, InputError(f"the bot failed: {error!r}"))
+                raise StopUser from error
+            if body is not None:
+                self.send(body)
+            self._nap(began)
+
+    def _nap(self, last_input: float, longest: float = math.inf) -> None:
+        """Sleeps until the next input is due, and then reads the frames that have come."""
+        # Inputs must fall evenly between ticks, or their timings would all be alike.
+        due = last_input + self._interval + random.uniform(-TICK / 2, TICK / 2)
+        gevent.sleep(max(0.0, min(due - self.now, longest)))
+        self.look()

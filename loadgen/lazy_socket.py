@@ -4,6 +4,7 @@ Waking a greenlet and parsing for each of ten frames a second would cost a bot s
 costs the cluster. The library still shakes hands and sends.
 """
 
+import ssl
 import time
 from contextlib import suppress
 from typing import Any
@@ -44,13 +45,20 @@ class LazySocket:
         except (OSError, websocket.WebSocketException) as error:
             raise Dropped(f"connection lost: {error}") from error
 
-    def receive(self) -> list[bytes]:
-        """The messages that have come. It waits only if no bytes have."""
-        assert self._websocket.sock is not None
+    def receive(self, wait: bool = True) -> list[bytes]:
+        """The messages that have come. If no bytes have, it may `wait` for some."""
+        socket = self._websocket.sock
+        assert socket is not None
+        timeout = socket.gettimeout()
         try:
-            data = self._websocket.sock.recv(1 << 16)
+            socket.settimeout(timeout if wait else 0)
+            data = socket.recv(1 << 16)
+        except (BlockingIOError, ssl.SSLWantReadError):
+            return []
         except OSError as error:
             raise Dropped(f"connection lost: {error}") from error
+        finally:
+            socket.settimeout(timeout)
         if not data:
             raise Dropped("connection lost: closed with no reason given")
         frames, self._unread = split_frames(self._unread + data)

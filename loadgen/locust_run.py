@@ -142,3 +142,10 @@ def _add_options(parser: Any) -> None:
         default="",
         help="Gateways' URLs, with commas between them. By default those that the cluster lists.",
     )
+    parser.add_argument(
+        "--login",
+        env_var="ZONEMESH_LOGIN",
+        default="",
+        is_secret=True,
+        help="What the game's login hook gets. {n} stands for the bot's number.",
+    )

@@ -1,104 +1,55 @@
-"""A player's side of the protocol, with no socket and no clock.
+"""A client session that holds all that the gateway says against the protocol's promises."""
 
-Every input is kept until it is durable, and sent again on each new connection. What the gateway
-says is held against the protocol's promises.
-"""
-
-import math
-from collections import deque
-
-from zonemesh.services.protocol import player as protocol
-from zonemesh.services.protocol.player import Frame, Welcome
-
-Point = tuple[float, float]
-ANYWHERE = math.nan, math.nan
-
-# Well inside the gateway's limits, as a network may bunch up what was sent evenly.
-_RATE, _BURST = 54, 150
+from zonemesh.client.session import ANYWHERE, Frame, Point, Session
 
 
 class Violation(Exception):
     """The cluster broke one of its guarantees."""
 
 
-class Session:
-    """Plays one avatar over any number of connections, one after another."""
+class CheckedSession(Session):
+    """Plays any game. `receive` raises a Violation, unless `on_violation` is replaced."""
 
     def __init__(self, spawn: Point = ANYWHERE, token: bytes = b"") -> None:
-        self._spawn, self.token = spawn, token
-        self.avatar: int | None = None
-        self.frame: Frame | None = None
-        """The latest."""
-        self.welcomed = False
-        """Whether the present connection has had its WELCOME."""
-        self.durable = 0
-        self._kept: deque[bytes] = deque()
-        """The inputs after `durable`, in order."""
-        self._sent = 0
-        self._allowance, self._allowance_at = float(_BURST), -math.inf
+        super().__init__(spawn, token)
+        self._last_frame: Frame | None = None
+        self._first_avatar: int | None = None
+        self._most_durable = 0
+        self.on("welcome", lambda: self._report(self._check_welcome()))
+        self.on("frame", self._on_frame)
 
-    @property
-    def submitted(self) -> int:
-        """The number of the latest input."""
-        return self.durable + len(self._kept)
+    def on_violation(self, complaint: str) -> None:
+        """Called for each broken promise."""
+        raise Violation(complaint)
 
-    def join(self) -> bytes:
-        """The first message on a new connection."""
-        self.welcomed = False
-        return protocol.encode_join(self.token, *self._spawn)
+    def check_frame(self, frame: Frame, last: Frame) -> str | None:
+        """What is wrong with a frame that follows `last`, if anything."""
+        if frame.version < last.version:
+            return f"a frame of version {frame.version} came after {last.version}"
+        if frame.durable < last.durable:
+            return f"durable fell from {last.durable} to {frame.durable}"
+        if frame.applied < last.applied and frame.version == last.version:
+            return f"applied fell from {last.applied} to {frame.applied} under one owner"
+        if frame.applied > self.submitted:
+            return f"input {frame.applied} was applied before it was sent"
+        if self.avatar in self.entities:
+            return "the player's own avatar is shown twice"
+        return None
 
-    def submit(self, body: bytes) -> int:
-        """Take an input, connected or not, and return its number. `due` gives it out."""
-        assert self.avatar is not None, "numbers start from the first WELCOME"
-        self._kept.append(body)
-        return self.submitted
-
-    def due(self, now: float) -> list[bytes]:
-        """The messages to send now. Ask after each input submitted and each message received."""
-        if not self.welcomed or self._sent == self.submitted:
-            return []
-        self._allowance = min(_BURST, self._allowance + (now - self._allowance_at) * _RATE)
-        count = min(int(self._allowance), self.submitted - self._sent)
-        numbers = range(self._sent + 1, self._sent + count + 1)
-        self._allowance, self._allowance_at = self._allowance - count, now
-        self._sent += count
-        return [protocol.encode_input(n, self._kept[n - self.durable - 1]) for n in numbers]
-
-    def receive(self, message: bytes) -> Frame | None:
-        """Take a message from the gateway. Frames may be skipped, as each is whole."""
-        decoded = protocol.decode(message)
-        if isinstance(decoded, Welcome):
-            self._on_welcome(decoded)
-            return None
-        self._on_frame(decoded)
-        return decoded
-
-    def _on_welcome(self, welcome: Welcome) -> None:
-        if self.avatar not in (None, welcome.avatar):
-            raise Violation(f"the token of avatar {self.avatar} resumed avatar {welcome.avatar}")
-        if welcome.applied < self.durable:
-            raise Violation(f"input {self.durable} was durable, yet resumed at {welcome.applied}")
-        self.avatar, self.token, self.welcomed = welcome.avatar, welcome.token, True
-        self._forget_until(welcome.applied)
-        self._sent = welcome.applied
+    def _check_welcome(self) -> str | None:
+        if self._first_avatar is None:
+            self._first_avatar = self.avatar
+        if self.avatar != self._first_avatar:
+            return f"the token of avatar {self._first_avatar} resumed avatar {self.avatar}"
+        if self.durable < self._most_durable:
+            return f"input {self._most_durable} was durable, yet resumed at {self.durable}"
+        self._most_durable = self.durable
+        return None
 
     def _on_frame(self, frame: Frame) -> None:
-        last = self.frame or frame
-        if not self.welcomed:
-            raise Violation("a frame came before the WELCOME")
-        if frame.version < last.version:
-            raise Violation(f"a frame of version {frame.version} came after {last.version}")
-        if frame.durable < last.durable:
-            raise Violation(f"durable fell from {last.durable} to {frame.durable}")
-        if frame.applied < last.applied and frame.version == last.version:
-            raise Violation(f"applied fell from {last.applied} to {frame.applied} under one owner")
-        if frame.applied > self.submitted:
-            raise Violation(f"input {frame.applied} was applied before it was sent")
-        self.frame = frame
-        self._forget_until(frame.durable)
+        last, self._last_frame, self._most_durable = self._last_frame or frame, frame, self.durable
+        self._report(self.check_frame(frame, last))
 
-    def _forget_until(self, durable: int) -> None:
-        for _ in range(min(durable - self.durable, len(self._kept))):
-            self._kept.popleft()
-        self.durable = max(self.durable, durable)
-        self._sent = max(self._sent, self.durable)
+    def _report(self, complaint: str | None) -> None:
+        if complaint:
+            self.on_violation(complaint)

@@ -1,20 +1,25 @@
 """A session of the built-in game, whose digest proves that inputs count once and in order."""
 
+from zonemesh.client.session import ANYWHERE, Frame, Point
+from zonemesh.errors import InputError
 from zonemesh.game import walkers_codec as codec
-from zonemesh.loadgen.session import ANYWHERE, Point, Session, Violation
-from zonemesh.services.protocol.player import Frame
+from zonemesh.loadgen.session import CheckedSession
 
 
-class WalkerSession(Session):
+class WalkerSession(CheckedSession):
+    """Takes the inputs that `walkers_codec` packs."""
+
     def __init__(self, spawn: Point = ANYWHERE, token: bytes = b"") -> None:
         super().__init__(spawn, token)
         self._digests = {0: 0}
         """By input, the digest after it. Another session's inputs leave a hole."""
+        self.on("welcome", self._check_game)
 
     @property
     def own(self) -> codec.Own:
-        assert self.frame is not None, "no frame has come yet"
-        return codec.own(self.frame)
+        """The player's avatar in the latest frame."""
+        assert self.me is not None, "no frame has come yet"
+        return codec.Own(self.me.x, self.me.y, self.me.coins, self.me.digest)
 
     def submit(self, body: bytes) -> int:
         number = super().submit(body)
@@ -22,11 +27,17 @@ class WalkerSession(Session):
             self._digests[number] = codec.digest_after(before, body)
         return number
 
-    def _on_frame(self, frame: Frame) -> None:
-        forgotten = range(self.frame.durable if self.frame else frame.durable, frame.durable)
-        super()._on_frame(frame)
+    def check_frame(self, frame: Frame, last: Frame) -> str | None:
+        if complaint := super().check_frame(frame, last):
+            return complaint
+        for number in range(last.durable, frame.durable):
+            self._digests.pop(number, None)
         digest = self.own.digest
         if self._digests.setdefault(frame.applied, digest) != digest:
-            raise Violation(f"inputs up to {frame.applied} did not take effect once and in order")
-        for number in forgotten:
-            self._digests.pop(number, None)
+            return f"inputs up to {frame.applied} did not take effect once and in order"
+        return None
+
+    def _check_game(self) -> None:
+        own = {field["name"] for field in self.game["own"]["fields"]}
+        if not {"coins", "digest"} <= own or self.game["input"]["size"] != len(codec.steer(0, 0)):
+            raise InputError("this cluster runs a game of its own; give --bot module:function")

@@ -42,7 +42,7 @@ async def _roam(players, done):
         headings = [heading + chance.gauss(0, 0.3) for heading in headings]
         for player, heading in zip(players, headings, strict=True):
             if player.session.welcomed:
-                player.send(steer(10 * math.cos(heading), 10 * math.sin(heading)))
+                player.send_bytes(steer(10 * math.cos(heading), 10 * math.sin(heading)))
         await asyncio.sleep(0.25)
     for task in playing:
         task.cancel()

@@ -26,11 +26,11 @@ async def visit(running: Running, chance: random.Random, counts: Counter[str]) -
     playing = asyncio.create_task(player.play())
     for _ in range(chance.randint(3, 9)):
         await asyncio.sleep(1)
-        if frame := player.session.frame:
-            if (seen := codec.others(frame)) and chance.random() < 0.3:
-                player.send(codec.give(chance.choice(seen)[0]))
+        if player.session.frame:
+            if (seen := list(player.session.entities)) and chance.random() < 0.3:
+                player.send_bytes(codec.give(chance.choice(seen)))
             else:
-                player.send(codec.steer(chance.uniform(-7, 7), chance.uniform(-7, 7)))
+                player.send_bytes(codec.steer(chance.uniform(-7, 7), chance.uniform(-7, 7)))
     counts.update(
         visits=1,
         unserved=int(player.session.frame is None),

@@ -7,13 +7,13 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 
+from zonemesh.client.session import Frame, Point
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Api, Unavailable
 from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.player import Player
-from zonemesh.loadgen.session import Point
 from zonemesh.loadgen.walker import WalkerSession
-from zonemesh.services.protocol.player import TICK, Frame
+from zonemesh.services.protocol.player import TICK
 from zonemesh.services.runtime.tasks import cancel_and_wait
 from zonemesh.world.grid import World
 
@@ -23,29 +23,28 @@ TURN_CHANCE = 0.1
 RECONNECTING_EVERY = 10
 """One player in this many keeps hanging up or logging out, and coming back."""
 HANG_UP_CHANCE = 0.1
-_VIEW_MARGIN = 0.01
+_VIEW_MARGIN = 0.1
+"""Positions are rounded on the wire, so this close to the view radius either answer is right."""
 
 
-class Witness(Player):
+class Witness(Player[WalkerSession]):
     """A player that measures its own waits. One that `reconnects` keeps hanging up."""
 
     def __init__(self, spawn: Point, gateways: Sequence[str], reconnects: bool) -> None:
         super().__init__(WalkerSession(spawn), gateways)
         self.reconnects, self.goal = reconnects, spawn
         self.home = gateways[0]
-        self.in_view: list[int] = []
         self.longest_wait = 0.0
-        """For a frame, or for an input to be confirmed, since it was last set to 0."""
+        """For an input to be confirmed, since it was last set to 0."""
         self._unconfirmed: deque[tuple[int, float]] = deque()
-        self._last_frame_at = math.inf
         self._least_applied = 0
 
     def expect_no_rewind(self) -> None:
         """The next frame must still show every input that this player has seen applied."""
         self._least_applied = self.session.frame.applied if self.session.frame else 0
 
-    def send(self, body: bytes) -> int:
-        number = super().send(body)
+    def send_bytes(self, body: bytes) -> int:
+        number = super().send_bytes(body)
         self._unconfirmed.append((number, time.monotonic()))
         return number
 
@@ -54,13 +53,8 @@ class Witness(Player):
             lost = self._least_applied - frame.applied
             self.violations.append(f"avatar {self.session.avatar} lost {lost} inputs in the stop")
         now, self._least_applied = time.monotonic(), 0
-        waiting_since, self._last_frame_at = self._last_frame_at, now
         while self._unconfirmed and self._unconfirmed[0][0] <= frame.applied:
-            waiting_since = min(waiting_since, self._unconfirmed.popleft()[1])
-        self.longest_wait = max(self.longest_wait, now - waiting_since)
-        self.in_view = [avatar for avatar, _, _ in codec.others(frame)]
-        if len({self.session.avatar, *self.in_view}) <= len(self.in_view):
-            self.violations.append(f"avatar {self.session.avatar} was shown an avatar twice")
+            self.longest_wait = max(self.longest_wait, now - self._unconfirmed.popleft()[1])
 
 
 class Witnesses:
@@ -147,11 +141,14 @@ class Witnesses:
         places = {witness.session.avatar: witness.session.own[:2] for witness in self.all}
         for witness in self.all:
             avatar = witness.session.avatar
-            if strangers := set(witness.in_view) - places.keys():
+            if strangers := set(witness.session.entities) - places.keys():
                 return f"avatar {avatar} sees {strangers}, whom nobody plays"
             for other, place in places.items():
                 beyond = math.dist(places[avatar], place) - self._world.view_radius
-                seen = other in witness.in_view
+                shown = witness.session.entities.get(other)
+                seen = shown is not None
+                if shown and (shown.x, shown.y) != place:
+                    return f"avatar {avatar} sees avatar {other} in the wrong place"
                 if other != avatar and abs(beyond) > _VIEW_MARGIN and seen == (beyond > 0):
                     return f"avatar {avatar} {'sees' if seen else 'does not see'} avatar {other}"
         return None
@@ -167,19 +164,19 @@ class Witnesses:
     def _act(self, witness: Witness) -> None:
         chance = self._random
         if self.idle:
-            witness.send(codec.steer(0, 0))
+            witness.send_bytes(codec.steer(0, 0))
             return
         # A coin given to a stranger would be missing from the count.
-        known = [avatar for avatar in witness.in_view if avatar in self._avatars]
+        known = [avatar for avatar in witness.session.entities if avatar in self._avatars]
         if known and chance.random() < GIFT_CHANCE:
-            witness.send(codec.give(chance.choice(known)))
+            witness.send_bytes(codec.give(chance.choice(known)))
             self.gifts += 1
         else:
             if chance.random() < TURN_CHANCE:
                 witness.goal = self._random_place()
             # A speed of its own makes each input unlike the others in the digest.
             speed = self._world.view_radius * chance.uniform(0.25, 0.5)
-            witness.send(codec.walk_to(*witness.goal, speed))
+            witness.send_bytes(codec.walk_to(*witness.goal, speed))
         if witness.reconnects and chance.random() < HANG_UP_CHANCE:
             witness.hang_up(leaving=chance.random() < 0.5)
 

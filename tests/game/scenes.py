@@ -1,5 +1,4 @@
 """Scenes made by hand, for tests that need no server."""
-# ruff: noqa: RUF012
 
 import numpy as np
 

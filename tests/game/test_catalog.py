@@ -1,4 +1,3 @@
-# ruff: noqa: RUF012
 import numpy as np
 import pytest
 

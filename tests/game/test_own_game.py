@@ -10,8 +10,8 @@ import pytest
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import scratch_redis
 from tests.waiting import until
+from tests.whole_views import WholeViewSession
 from zonemesh.errors import InputError
-from zonemesh.loadgen.session import Session
 from zonemesh.services.protocol.layout import load_game
 from zonemesh.services.store.creation import character_claims
 
@@ -26,7 +26,7 @@ def test_the_guides_game_plays(tmp_path, monkeypatch):
     with scratch_redis() as connection:
         cluster = Cluster(connection, game=load_game("rovers:Rovers"))
         cluster.store.call(character_claims(cluster.game, cluster.plan), lambda claimed: None)
-        [player] = cluster.join((18, 5), session=Session)
+        [player] = cluster.join((18, 5), session=WholeViewSession)
         player.send(struct.pack("<f", 0))
         cluster.run(30)
     frame = player.session.frame

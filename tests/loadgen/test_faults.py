@@ -78,13 +78,13 @@ async def test_a_coin_given_across_a_border_arrives_once(cluster, api):
     spots = here + (there - here) * 0.2, here + (there - here) * 0.8
     giver, taker = (Player(WalkerSession(tuple(spot)), cluster.gateway_urls) for spot in spots)
     async with playing(giver, taker):
-        await until(lambda: giver.session.frame and giver.session.frame.in_view)
+        await until(lambda: giver.session.entities)
         await until(lambda: taker.session.frame)
         for _ in range(3):
-            giver.send(codec.give(taker.session.avatar))
+            giver.send_bytes(codec.give(taker.session.avatar))
         giver.hang_up()
         await until(lambda: taker.session.own.coins >= 103 and giver.session.durable == 3)
-        last = taker.send(codec.steer(0, 0))
+        last = taker.send_bytes(codec.steer(0, 0))
         await until(lambda: taker.session.durable == last)
         assert (giver.session.own.coins, taker.session.own.coins) == (97, 103)
 
@@ -94,13 +94,13 @@ async def test_a_second_login_replaces_the_first(cluster, api):
     first = Player(WalkerSession(), cluster.gateway_urls[:1])
     async with playing(first):
         await until(lambda: first.session.frame)
-        first.send(codec.steer(0, 0))
+        first.send_bytes(codec.steer(0, 0))
         await until(lambda: first.session.durable == 1)
         second = Player(WalkerSession(token=first.session.token), cluster.gateway_urls[1:])
         async with playing(second):
             await until(lambda: first.endings and second.session.frame)
             assert first.endings == [Refusal.REPLACED]
-            assert second.send(codec.steer(1, 0)) == 2
+            assert second.send_bytes(codec.steer(1, 0)) == 2
             await until(lambda: second.session.durable == 2)
             await until_owned(api, [first.session.avatar])
 
@@ -119,7 +119,7 @@ async def test_of_one_player_joining_at_two_gateways_at_once_one_stays(cluster, 
         stayers = [b if Refusal.REPLACED in a.endings else a for a, b in pairs]
         await until(lambda: all(player.session.frame for player in stayers))
         for player in stayers:
-            player.send(codec.steer(0, 0))
+            player.send_bytes(codec.steer(0, 0))
         await until(lambda: all(player.session.durable == 1 for player in stayers))
         await until_owned(api, [player.session.avatar for player in earlier])
 
@@ -142,7 +142,7 @@ async def test_inputs_that_died_with_a_gateway_are_sent_again_at_another(cluster
         await until(lambda: player.session.frame)
         cluster["gateway-0"].freeze()
         for speed in range(5):
-            player.send(codec.steer(speed, 0))
+            player.send_bytes(codec.steer(speed, 0))
         cluster["gateway-0"].kill()
         await until(lambda: player.session.durable == 5)
         assert player.gateway == cluster.gateway_urls[1]

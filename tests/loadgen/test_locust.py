@@ -121,3 +121,14 @@ def test_record_replaces_no_file_unless_forced(start, tmp_path):
     (tmp_path / "mine.csv").write_text("precious")
     assert "mine.csv exists" in start(*RECORD, "mine.csv", "--seconds=0").communicate()[0]
     assert (tmp_path / "mine.csv").read_text() == "precious"
+
+
+def test_a_users_function_plays_the_bots_and_a_wrong_field_ends_the_run(start, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def bot(view, random):\n"
+        "    return {'action': 1, 'x': random.random()} if view.frame.applied < 2 else {'jump': 1}"
+    )
+    options = "--headless", "--only-summary", "-u1", "--bot=mine:bot", "--input-interval=0.1"
+    locust = start(*LOCUST, "-f", LOCUSTFILE, *options)
+    said = locust.communicate()[0]
+    assert locust.returncode and "there is no field 'jump'" in said

@@ -91,6 +91,7 @@ def create_app(api: ApiContext, tls: Tls | None, allowed_hosts: Collection[str])
     app.include_router(probes)
     app.add_route("/docs", _docs, include_in_schema=False)
     app.mount("/docs/files", StaticFiles(directory=_DOCS_FILES))
+    app.mount("/client", StaticFiles(packages=[("zonemesh", "client/js")]))
     # As the default and not a mount at /, so that a wrong method on a route is still a 405.
     app.router.default = StaticFiles(directory=_LIVE_MAP, html=True)
     for kind in (*_CODES, *STORE_ERRORS, HTTPException, RequestValidationError):

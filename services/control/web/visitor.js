@@ -1,11 +1,11 @@
 // Someone who has joined from the map: their controls, and what their own frames show.
 
 import { read } from "./api.js";
+import { Client } from "./client/index.js";
 import { Crowd } from "./crowd.js";
 import { $, setText, toast } from "./dom.js";
 import { counted } from "./format.js";
 import { WAYS } from "./map.js";
-import { Player } from "./player.js";
 
 const KEYS = {
   ...WAYS,
@@ -14,8 +14,14 @@ const KEYS = {
   KeyW: WAYS.ArrowUp,
   KeyS: WAYS.ArrowDown,
 };
+const [STEER, WALK_TO, GIVE] = [1, 2, 3]; // the built-in game's actions
+const SILENCE = 1.7; // seconds; a gateway sends a sign of life once a second
+const JOIN_TIMEOUT = 10; // seconds
 const GOLD = "#ffd24a";
 const RIPPLE = 900; // milliseconds for which a handoff shows
+
+const takesKeys = (target) =>
+  Boolean(target.closest("dialog, select, #preview, input:not([type=radio], [type=checkbox])"));
 
 export function offerToJoin(map) {
   $("join").onclick = async () => {
@@ -38,52 +44,70 @@ class Visitor {
     this.speed = map.world.view_radius / 3; // the built-in game's limit
     this.self = new Crowd(map.crowd.leap);
     this.others = new Crowd(map.crowd.leap);
-    this.player = new Player(gateways, map.world.centreOf(busiestBorderCell(map)), this);
+    const [x, y] = map.world.centreOf(busiestBorderCell(map));
+    this.player = new Client(gateways, { spawn: { x, y }, silence: SILENCE })
+      .on("welcome", () => this.#checkGame())
+      .on("frame", (frame) => this.#onFrame(frame))
+      .on("disconnect", () => setText($("hud"), "The gateway does not answer. Connecting again…"))
+      .on("end", (error) => this.#onEnd(error));
+    this.player.join(JOIN_TIMEOUT).catch(() => {}); // "end" reports it
+    // On the window, so that the keys still work after a click on a panel.
     const listen = (type, listener) =>
-      $("map").addEventListener(type, listener, { signal: this.#listening.signal });
+      addEventListener(type, listener, { signal: this.#listening.signal });
     listen("keydown", (event) => this.#onKey(event));
     listen("keyup", (event) => this.#held.delete(event.code) && this.#steer());
     listen("blur", () => this.#releaseKeys());
+    listen("pagehide", () => this.player.leave());
     this.#show("Leave the world", "Joining…");
     $("map").focus();
   }
 
-  walkTo(position) {
-    this.player.walkTo(...position, this.speed);
+  walkTo([x, y]) {
+    this.#send({ action: WALK_TO, x, y, speed: this.speed });
   }
 
-  onFrame(frame) {
+  #send(input) {
+    if (this.#frame) this.player.send(input);
+  }
+
+  #checkGame() {
+    const names = this.player.game.input.fields.map(({ name }) => name);
+    if (names.join() === "action,x,y,speed,target") return;
+    this.player.leave();
+    toast("This cluster runs its own game; the map can play only the built-in one.", true);
+  }
+
+  #onFrame(frame) {
     const { camera, ground, world } = this.map;
+    const { me } = this.player;
+    const [position, others] = [[me.x, me.y], [...this.player.entities.values()]];
     if (!this.#frame) {
       const wanted = $("map").clientHeight / (6 * Math.max(world.view_radius, world.cell_size));
       camera.zoom(Math.max(wanted / camera.scale, 1));
-      camera.centreOn(...frame.position);
+      camera.centreOn(...position);
       this.map.redraw();
     } else if (frame.version > this.#frame.version) {
       this.#handoffs++;
       this.#handedOffAt = performance.now();
     }
     this.#frame = frame;
-    this.self.report([0], Float32Array.from(frame.position));
+    this.self.report([0], Float32Array.from(position));
     this.others.report(
-      frame.others.map(({ id }) => id),
-      Float32Array.from(frame.others.flatMap(({ position }) => position)),
+      others.map(({ id }) => id),
+      Float32Array.from(others.flatMap(({ x, y }) => [x, y])),
     );
-    const region = ground.ownerOf(world.cellAt(frame.position)) ?? "no region";
-    const facts = [counted(this.#handoffs, "handoff"), counted(frame.coins, "coin")];
+    const region = ground.ownerOf(world.cellAt(position)) ?? "no region";
+    const facts = [counted(this.#handoffs, "handoff"), counted(me.fields.coins, "coin")];
+    if (takesKeys(document.activeElement)) facts.push("click the map to walk by keys");
     setText($("hud"), [`You are in ${region}`, ...facts].join(" · "));
   }
 
-  onReconnecting() {
-    setText($("hud"), "Connecting to a gateway…");
-  }
-
-  onEnd(reason) {
+  #onEnd(error) {
     this.#listening.abort();
     this.map.visitor = null;
     this.map.zoom(0);
     this.#show("Join as a player", "");
-    if (reason) toast(reason, true);
+    if (error) toast(`The visit has ended: ${error.message}`, true);
   }
 
   /** Whether the camera had to move. */
@@ -115,7 +139,7 @@ class Visitor {
   }
 
   #onKey(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || takesKeys(event.target)) return;
     if (event.code in KEYS) event.preventDefault();
     if (event.repeat) return;
     if (event.code in KEYS) {
@@ -135,14 +159,15 @@ class Visitor {
     const way = [0, 1].map((axis) =>
       [...this.#held].reduce((sum, key) => sum + KEYS[key][axis], 0),
     );
-    this.player.steer(...way.map((part) => (part * this.speed) / (Math.hypot(...way) || 1)));
+    const [x, y] = way.map((part) => (part * this.speed) / (Math.hypot(...way) || 1));
+    this.#send({ action: STEER, x, y });
   }
 
   #giveToNearest() {
-    const { position: [x, y] = [], others = [] } = this.#frame ?? {};
-    const distance = ({ position }) => Math.hypot(position[0] - x, position[1] - y);
-    const [nearest] = others.toSorted((a, b) => distance(a) - distance(b));
-    if (nearest) this.player.give(nearest.id);
+    const { me, entities } = this.player;
+    const distance = ({ x, y }) => Math.hypot(x - me.x, y - me.y);
+    const [nearest] = [...entities.values()].sort((a, b) => distance(a) - distance(b));
+    if (nearest) this.#send({ action: GIVE, target: nearest.id });
     else toast("Nobody is in view to take a coin.");
   }
 

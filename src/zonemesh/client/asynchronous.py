@@ -17,15 +17,15 @@ from zonemesh.addresses import is_loopback
 from zonemesh.client.session import ANYWHERE, Point, Session
 from zonemesh.client.view import Entity
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.player import ProtocolError
+from zonemesh.services.protocol.player import ProtocolError, Refusal
 
 log = logging.getLogger(__name__)
 
 Login = str | bytes | Callable[[], str | bytes]
 
-_UNKNOWN_TOKEN, _LOGIN_NEEDED = 4001, 4009
-_FINAL_CODES = frozenset({1002, 1007, 1009, 4000, 4001, 4002, 4008, 4009, 4010, 4011, 4012})
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_RETRIED = {Refusal.FULL, Refusal.TOO_FAST, Refusal.TOO_SLOW, Refusal.OUT_OF_ORDER, Refusal.RESUME}
+_BAD_WEBSOCKET = {1002, 1007}
+_FIRST_PAUSE = 0.1
 _FIRST_JOIN_SECONDS = 30.0
 """Each abandoned first join can leave an avatar behind, so its answer is given longer."""
 
@@ -51,8 +51,10 @@ class Client:
         options: Passed to `websockets.connect`, such as `ssl`.
     """
 
-    final_codes = _FINAL_CODES
+    final_codes: frozenset[int] = frozenset({*Refusal, *_BAD_WEBSOCKET} - _RETRIED)
     """The close codes after which it does not resume."""
+    longest_pause = 5.0
+    """Seconds between attempts to resume, which start short and double."""
 
     def __init__(
         self,
@@ -171,13 +173,13 @@ class Client:
             resumed, frame = bool(self.session.token), self.session.frame
             code, self._last_failure = await self._play_once()
             self.session.notify("disconnect", code, self._last_failure)
-            if resumed and self._login and code in (_UNKNOWN_TOKEN, _LOGIN_NEEDED):
+            if resumed and self._login and code in (Refusal.UNKNOWN_TOKEN, Refusal.LOGIN):
                 self.session.token = b""
             elif code in self.final_codes:
                 raise Refused(code, self._last_failure)
             pause = _FIRST_PAUSE if self.session.frame is not frame else pause
             await asyncio.sleep(pause * random.uniform(0.5, 1))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            pause = min(2 * pause, self.longest_pause)
 
     def drop_connection(self) -> None:
         """Breaks the connection, as a network would. The client then resumes."""

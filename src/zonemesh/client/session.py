@@ -14,14 +14,21 @@ from typing import Any, NamedTuple
 from zonemesh.client.records import RecordType
 from zonemesh.client.view import Changes, Entity, View, read_varint
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.player import ProtocolError
+from zonemesh.services.protocol.player import (
+    DELTA,
+    DELTAS_JOIN_HEAD,
+    DELTAS_VERSION,
+    EVENTS,
+    INPUT,
+    INPUT_HEAD,
+    JOIN,
+    JSON_WELCOME,
+    ProtocolError,
+)
 
 Point = tuple[float, float]
 ANYWHERE = math.nan, math.nan
 
-_JOIN, _INPUT, _WELCOME, _DELTA, _EVENTS = 1, 2, 5, 6, 7
-_VERSION = 2
-_JOIN_HEAD, _INPUT_HEAD = struct.Struct("<HHIdd"), struct.Struct("<HxxI")
 _SOURCE = struct.Struct("<I")
 _DECODING_ERRORS = LookupError, ValueError, TypeError, AttributeError, ArithmeticError, struct.error
 _SIGNALS = "welcome", "enter", "change", "leave", "event", "frame", "disconnect"
@@ -104,7 +111,11 @@ class Session(View):
     def join(self, login: bytes = b"") -> bytes:
         """The first message on a new connection."""
         self.welcomed = False
-        return _JOIN_HEAD.pack(_JOIN, _VERSION, len(self.token), *self.spawn) + self.token + login
+        return (
+            DELTAS_JOIN_HEAD.pack(JOIN, DELTAS_VERSION, len(self.token), *self.spawn)
+            + self.token
+            + login
+        )
 
     def encode(self, /, **fields: Any) -> bytes:
         """The bytes of an input with these fields. The others are zero."""
@@ -129,7 +140,7 @@ class Session(View):
         numbers = range(self._sent + 1, self._sent + count + 1)
         self._allowance, self._allowance_at = self._allowance - count, now
         self._sent += count
-        return [_INPUT_HEAD.pack(_INPUT, n) + self._kept[n - self.durable - 1] for n in numbers]
+        return [INPUT_HEAD.pack(INPUT, n) + self._kept[n - self.durable - 1] for n in numbers]
 
     def receive(self, message: bytes, now: float = 0.0) -> Frame | None:
         """Takes each message from the gateway, in order. Returns the frame of a DELTA.
@@ -137,18 +148,22 @@ class Session(View):
         After a ProtocolError, end the connection and join again.
         """
         kind = message[0] if message else None
-        if kind not in (_WELCOME, _DELTA, _EVENTS):
+        if kind not in (JSON_WELCOME, DELTA, EVENTS):
             return None
-        if self.welcomed == (kind == _WELCOME):
+        if self.welcomed == (kind == JSON_WELCOME):
             raise ProtocolError("WELCOME must come once, and first")
-        read = {_WELCOME: self._read_welcome, _DELTA: self._read_delta, _EVENTS: self._read_events}
+        read = {
+            JSON_WELCOME: self._read_welcome,
+            DELTA: self._read_delta,
+            EVENTS: self._read_events,
+        }
         try:
             result: Any = read[kind](message)
         except (*_DECODING_ERRORS, RecursionError) as error:
             raise ProtocolError(f"cannot decode a message of type {kind}: {error!r}") from error
-        if kind == _WELCOME:
+        if kind == JSON_WELCOME:
             self.notify("welcome")
-        elif kind == _EVENTS:
+        elif kind == EVENTS:
             for event in result:
                 self.notify("event", event)
         elif self.me:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from zonemesh.client.records import RecordType
+from zonemesh.services.protocol.player import CHANGE, ENTER, MOVE
 
-_MOVE, _CHANGE, _ENTER, _LEAVE = range(4)
 _KIND_AND_ID = struct.Struct("<BI")
 _EXACT_POSITIONS = {"varint": None, "f4": struct.Struct("<ff"), "f8": struct.Struct("<dd")}
 _LONGEST_VARINT = 8
@@ -86,15 +86,15 @@ class View:
         while at < end:
             operation, at = (data[at], at + 1) if data[at] < 0x80 else read_varint(data, at)
             handle, code = operation >> 2, operation & 3
-            if code == _MOVE:
+            if code == MOVE:
                 entity = by_handle[handle]
                 entity._moves.append((tick, entity.x, entity.y))
                 at = self._read_position(entity, data, at)
                 changes.changed.setdefault(entity, []).extend("xy")
-            elif code == _CHANGE:
+            elif code == CHANGE:
                 entity = by_handle[handle]
                 at = _read_fields(entity, data, at, changes.changed.setdefault(entity, []))
-            elif code == _ENTER:
+            elif code == ENTER:
                 at = self._enter(handle, data, at, changes)
             else:
                 changes.left.append(self.entities.pop(by_handle.pop(handle).id))

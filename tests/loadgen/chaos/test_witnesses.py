@@ -1,22 +1,18 @@
 """The checks must be able to fail."""
 
-import struct
-
+from tests.loadgen.frames import delta, enter, welcome
 from zonemesh.loadgen.chaos.witnesses import Witnesses
-from zonemesh.services.protocol import player as protocol
 from zonemesh.world.grid import World
 
 
 def crowd_shown(*frames):
     """Witnesses for avatars 0, 1, …, each given one frame: its x, its coins and whom it sees."""
     crowd = Witnesses(World(), ["ws://unused"], len(frames))
+    xs = {avatar: x for avatar, (x, _, _) in enumerate(frames)}
     for avatar, (witness, (x, coins, seen)) in enumerate(zip(crowd.all, frames, strict=True)):
-        welcome = protocol.Welcome(20, 16, 8, avatar, 0, bytes(protocol.TOKEN_SIZE))
-        witness.session.receive(protocol.encode_welcome(welcome))
-        head = protocol.FRAME_HEAD.pack(protocol.FRAME, len(seen), 0, 1, 0, 0)
-        others = b"".join(struct.pack("<Iff", other, 0, 0) for other in seen)
-        own = struct.pack("<ffII", x, 0, coins, 0)
-        witness.on_frame(witness.session.receive(head + own + others))
+        witness.session.receive(welcome(avatar=avatar))
+        others = (enter(1 + n, other, xs.get(other, 0)) for n, other in enumerate(seen))
+        witness.session.receive(delta(enter(0, avatar, x, coins, 0), *others))
     return crowd
 
 
@@ -36,4 +32,4 @@ def test_an_invisible_avatar_and_a_stale_ghost_are_noticed():
 
 
 def test_a_doubled_avatar_is_noticed():
-    assert len(crowd_shown((0, 100, [1, 1]), (20, 100, [0, 1])).take_violations()) == 2
+    assert len(crowd_shown((0, 100, [1]), (20, 100, [0, 1])).take_violations()) == 1

@@ -1,7 +1,7 @@
 """Stand-ins for the processes. Each holds the real logic, and only carries its messages."""
 
 from tests.services.simulation.network import TICK
-from zonemesh.loadgen.walker import WalkerSession
+from tests.whole_views import WholeViewWalker
 from zonemesh.services.cell.server import CellServer
 from zonemesh.services.gateway.gateway import Gateway
 from zonemesh.services.protocol.player import Refusal
@@ -146,7 +146,7 @@ class Wire:
 class Client:
     """A player. Its session raises Violation as soon as a frame breaks a guarantee."""
 
-    def __init__(self, cluster, spawn, token=b"", session=WalkerSession):
+    def __init__(self, cluster, spawn, token=b"", session=WholeViewWalker):
         self._cluster, self.session = cluster, session(spawn, token)
         self.wire, self.refusals, self.frames = None, [], {}
 

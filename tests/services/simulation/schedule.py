@@ -8,8 +8,8 @@ import numpy as np
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
+from tests.whole_views import WholeViewWalker
 from zonemesh.game import walkers_codec as codec
-from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.store import keys
 
@@ -24,17 +24,14 @@ return table.concat(mail)
 """
 
 
-class _Onlooker(WalkerSession):
+class _Onlooker(WholeViewWalker):
     """Sends nothing more, and holds frames to no promise about inputs."""
 
     def due(self, now):
         return []
 
-    def _on_welcome(self, welcome):
-        self.avatar, self.welcomed = welcome.avatar, True
-
-    def _on_frame(self, frame):
-        self.frame = frame
+    def on_violation(self, complaint):
+        pass
 
 
 class Schedule:

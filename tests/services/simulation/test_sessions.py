@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
+from tests.whole_views import WholeViewSession
 from zonemesh.game import walkers_codec as codec
 from zonemesh.game.walkers import Walkers
-from zonemesh.loadgen.session import Session
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.player import Refusal
 
@@ -159,7 +159,7 @@ def test_an_input_that_breaks_the_game_is_skipped_and_spoils_no_other(make_clust
             assert 13 not in inputs["x"]
 
     cluster = make_cluster(game=Brittle)
-    players = cluster.join((5, 5), (5, 5), (5, 5), session=Session)
+    players = cluster.join((5, 5), (5, 5), (5, 5), session=WholeViewSession)
     for player, x in zip(players, (7, 13, 3), strict=True):
         player.send(codec.walk_to(x, 5, 5))
     cluster.run(20)
@@ -210,7 +210,7 @@ def test_no_bytes_from_one_player_disturb_another(cluster):
 
 
 def test_no_input_outruns_the_speed_limit_or_leaves_the_world(cluster):
-    [player] = cluster.join((30, 5), session=Session)
+    [player] = cluster.join((30, 5), session=WholeViewSession)
 
     @FUZZ
     @given(st.lists(BODIES, min_size=1, max_size=5))
