@@ -1,12 +1,14 @@
 """Thousands of players in one cheap process, so that the cores are left to the servers.
 
 Each walks a straight line, bouncing off the sides of an area, which keeps the crowd even. It sends
-two inputs a second and counts its frames.
+two inputs a second and counts its frames. One that stands still sends nothing.
 """
 
 import asyncio
 import math
 import random
+import socket
+import struct
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +25,11 @@ LOOK_AHEAD = 1.5
 LATE = 0.15
 """A frame is late if it comes half a tick or more after it was due."""
 VIEW_SAMPLE = 23
-"""One frame in this many has its view counted."""
+"""One client in this many has its views counted."""
+PACKET_HEADERS = 52
+"""Bytes of IPv4 and TCP, with timestamps."""
+_TCP_INFO = struct.Struct("=128xQ4xI")
+"""Of Linux's struct tcp_info: tcpi_bytes_received and tcpi_segs_in."""
 JOINING_AT_ONCE = 100
 
 Area = tuple[float, float, float, float]
@@ -36,6 +42,8 @@ class Tally:
 
     began: float = field(default_factory=time.monotonic)
     frames: int = 0
+    payload: int = 0
+    """Bytes in WebSocket messages."""
     views: list[int] = field(default_factory=list)
     latencies: list[float] = field(default_factory=list)
     late: list[tuple["LightClient", float]] = field(default_factory=list)
@@ -81,11 +89,12 @@ class LightClient(WSListener):
             return
         message = frame.get_payload_as_bytes()
         applied = self.read(message)
+        self.crowd.tally.payload += len(message)
         if applied is None:
             return
         now, tally = time.monotonic(), self.crowd.tally
         tally.frames += 1
-        if not tally.frames % VIEW_SAMPLE:
+        if not self.number % VIEW_SAMPLE:
             tally.views.append(self.view_size(message))
         if now - self._last_frame > LATE:
             tally.late.append((self, now - self._last_frame))
@@ -97,6 +106,13 @@ class LightClient(WSListener):
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self.crowd.dropped += 1
         self.playing.clear()
+
+    def bytes_received(self) -> tuple[int, int]:
+        """The bytes that have come on the socket, and the same with their packets' headers."""
+        raw = self.transport.underlying_transport.get_extra_info("socket")
+        info = raw.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+        size, packets = _TCP_INFO.unpack(info)
+        return size, size + PACKET_HEADERS * packets
 
     def input(self, number: int, x: float, y: float) -> bytes:
         raise NotImplementedError
@@ -121,6 +137,8 @@ class Crowd:
         self.clients: list[LightClient] = []
         self.tally = Tally()
         self.dropped = 0
+        self.still = 0.0
+        """The share of the players who stand still."""
 
     async def __aenter__(self) -> "Crowd":
         self._steering = asyncio.create_task(self._steer())
@@ -150,7 +168,7 @@ class Crowd:
         while True:
             now = time.monotonic()
             for client in self.clients[turn % SLICES :: SLICES]:
-                if client.playing.is_set():
+                if client.playing.is_set() and client.number % 100 >= 100 * self.still:
                     client.steer(now)
             due, turn = due + INPUT_INTERVAL / SLICES, turn + 1
             await asyncio.sleep(due - time.monotonic())

@@ -6,8 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 import psutil
 from light_clients import Crowd, Tally
+
+from zonemesh.services.protocol.player import TICK
 
 Pids = Mapping[str, int]
 
@@ -53,36 +56,51 @@ def _with_children(pids: Pids, of: Callable[[psutil.Process], float]) -> dict[st
 
 @dataclass(frozen=True)
 class Reading:
+    """What a crowd got in some seconds, and what the servers used for it."""
+
     players: int
     seconds: float
     tally: Tally
     cpu: dict[str, float]
     dropped: int
+    socket_bytes: int
+    wire_bytes: int
+
+    def each_second(self, total: float) -> float:
+        """A total, for each player and second."""
+        return total / self.players / self.seconds
 
     @property
     def frame_rate(self) -> float:
-        return self.tally.frames / self.players / self.seconds
+        return self.each_second(self.tally.frames)
 
     @property
     def microseconds(self) -> float:
-        """Processor time for each frame that a player got."""
-        return sum(self.cpu.values()) / self.tally.frames * 1e6
+        """Processor time for each player and tick."""
+        return self.each_second(sum(self.cpu.values())) * TICK * 1e6
 
     def __str__(self) -> str:
-        tally = self.tally
-        parts = ", ".join(f"{name} {s / tally.frames * 1e6:.1f}" for name, s in self.cpu.items())
+        tally, scale = self.tally, self.each_second(TICK * 1e6)
+        parts = ", ".join(f"{name} {seconds * scale:.1f}" for name, seconds in self.cpu.items())
         return (
-            f"{self.players} players, {self.microseconds:.1f} µs a frame ({parts}), "
-            f"{self.frame_rate:.2f} frames/s, {fmean(tally.views):.1f} in view, input to frame "
+            f"{self.players} players, {self.microseconds:.1f} µs a player-tick ({parts}), "
+            f"{self.frame_rate:.2f} frames/s, {fmean(tally.views or [0]):.1f} in view, "
+            f"{self.each_second(tally.payload):.0f} B/s, input to frame "
             f"p50 {tally.percentile_ms(50):.0f} p99 {tally.percentile_ms(99):.0f} ms, "
-            f"{len(tally.late) / tally.frames:.2%} late, {self.dropped} dropped"
+            f"{len(tally.late) / max(1, tally.frames):.2%} late, {self.dropped} dropped"
         )
 
 
 async def read(crowd: Crowd, pids: Pids, seconds: float) -> Reading:
-    before = cpu_seconds(pids)
+    def received() -> np.ndarray:
+        playing = (client for client in crowd.clients if client.playing.is_set())
+        return np.sum([client.bytes_received() for client in playing], axis=0)
+
+    cpu_before, bytes_before = cpu_seconds(pids), received()
     tally = crowd.tally = Tally()
     await asyncio.sleep(seconds)
     crowd.tally = Tally()
-    used = {name: after - before[name] for name, after in cpu_seconds(pids).items()}
-    return Reading(len(crowd.clients), crowd.tally.began - tally.began, tally, used, crowd.dropped)
+    sizes = (received() - bytes_before).tolist()
+    used = {name: after - cpu_before[name] for name, after in cpu_seconds(pids).items()}
+    took = crowd.tally.began - tally.began
+    return Reading(len(crowd.clients), took, tally, used, crowd.dropped, *sizes)

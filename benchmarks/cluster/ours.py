@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import ssl
 import tempfile
 import urllib.request
 from collections.abc import Iterator, Sequence
@@ -9,40 +10,50 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from light_clients import SPEED, Area, Connect, Crowd, LightClient
+from light_clients import SPEED, VIEW_SAMPLE, Area, Connect, Crowd, LightClient
 from picows import WSMsgType, WSTransport, ws_connect
 from prometheus_client.parser import text_string_to_metric_families
 
+from zonemesh.client import Session
+from zonemesh.client.view import read_varint
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Api
 from zonemesh.services.launcher.cluster import LocalCluster
 from zonemesh.services.protocol import player as protocol
+from zonemesh.services.runtime.settings import Tls
 from zonemesh.world.files import setup_toml
 from zonemesh.world.grid import Setup, World
 
 IN_VIEW = 20
-_unpack_head = protocol.FRAME_HEAD.unpack_from
 
 
 class Client(LightClient):
-    version = 0
+    """Asks for deltas. Most read only each one's counters; a sample keep the whole view."""
 
     def on_ws_connected(self, transport: WSTransport) -> None:
         super().on_ws_connected(transport)
-        transport.send(WSMsgType.BINARY, protocol.encode_join(b"", *self.spawn))
+        self._session, self.version, self._applied = Session(self.spawn), 0, 0
+        transport.send(WSMsgType.BINARY, self._session.join())
 
     def input(self, number: int, x: float, y: float) -> bytes:
-        return protocol.encode_input(number, codec.walk_to(x, y, SPEED))
+        return protocol.INPUT_HEAD.pack(protocol.INPUT, number) + codec.walk_to(x, y, SPEED)
 
     def read(self, message: bytes) -> int | None:
-        kind, _, _, self.version, applied, _ = _unpack_head(message)
-        if kind == protocol.FRAME:
-            return applied
-        self.playing.set()
-        return None
+        if not self.number % VIEW_SAMPLE:
+            self._session.receive(message)
+        if message[0] != protocol.DELTA:
+            self.playing.set()
+            return None
+        at = 2 if message[1] < 0x80 else read_varint(message, 1)[1]
+        flags, at = message[at], at + 1
+        if flags & 1:
+            self.version, at = read_varint(message, at)
+        if flags & 2:
+            self._applied, at = read_varint(message, at)
+        return self._applied
 
     def view_size(self, frame: bytes) -> int:
-        return _unpack_head(frame)[1]
+        return len(self._session.entities)
 
 
 def even_setup(players: int, servers: int = 2) -> Setup:
@@ -70,7 +81,10 @@ def scraped(api: Api, role: str, name: str, **labels: str) -> float:
 
 
 class Running:
-    def __init__(self, cluster: LocalCluster) -> None:
+    """A cluster that has started."""
+
+    def __init__(self, cluster: LocalCluster, tls: Tls | None) -> None:
+        self._trust = tls and ssl.create_default_context(cafile=tls.ca)
         self.cluster, self.api = cluster, Api(cluster.url, cluster.token, timeout=60)
         self.everywhere: Area = (0, 0, *cluster.setup.world.size)
 
@@ -82,7 +96,9 @@ class Running:
     def connect(self) -> Connect:
         async def connect(crowd: Crowd, number: int, area: Area) -> LightClient:
             client, url = Client(crowd, number, area), self.cluster.gateway_urls[0]
-            await ws_connect(lambda: client, url, websocket_handshake_timeout=60)
+            await ws_connect(
+                lambda: client, url, ssl_context=self._trust, websocket_handshake_timeout=60
+            )
             return client
 
         return connect
@@ -94,11 +110,16 @@ class Running:
 
 @contextmanager
 def zonemesh(
-    setup: Setup, capacities: Sequence[float] | None = None, strategy: str | None = None
+    setup: Setup,
+    capacities: Sequence[float] | None = None,
+    strategy: str | None = None,
+    tls: Tls | None = None,
 ) -> Iterator[Running]:
     """Default settings: Redis, one balancer, one gateway and the cell servers."""
     with tempfile.TemporaryDirectory(prefix="zonemesh-benchmark-") as folder:
         world = Path(folder, "world.toml")
         world.write_text(setup_toml(setup))
-        with LocalCluster(Path(folder), world, capacities=capacities, strategy=strategy) as cluster:
-            yield Running(cluster)
+        with LocalCluster(
+            Path(folder), world, capacities=capacities, strategy=strategy, tls=tls
+        ) as cluster:
+            yield Running(cluster, tls)

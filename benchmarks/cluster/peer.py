@@ -5,6 +5,7 @@ import json
 import os
 import re
 import socket
+import ssl
 import struct
 import subprocess
 import urllib.request
@@ -15,9 +16,12 @@ from pathlib import Path
 from light_clients import Area, Connect, Crowd, LightClient
 from picows import WSMsgType, ws_connect
 
+from zonemesh.services.runtime.settings import Tls
+
 FOLDER = Path(__file__).with_name("colyseus")
 JOIN_ROOM, ROOM_DATA, ROOM_STATE_PATCH, ROOM_DATA_BYTES = 10, 13, 15, 17
 STEER = 0
+OLDEST_NODE = 22
 
 
 class _Client(LightClient):
@@ -63,8 +67,14 @@ CLIENTS = {"schema": SchemaClient, "tuned": TunedClient}
 
 
 @contextmanager
-def colyseus(variant: str, side: float, players: int) -> Iterator[tuple[int, Connect]]:
+def colyseus(
+    variant: str, side: float, players: int, tls: Tls | None
+) -> Iterator[tuple[int, Connect]]:
     """A running server's pid, and how to connect to it."""
+    version = subprocess.check_output(["node", "--version"], text=True).strip()
+    if int(version[1:].partition(".")[0]) < OLDEST_NODE:
+        raise SystemExit(f"Colyseus needs Node {OLDEST_NODE} or later on PATH, not {version}")
+    trust, secure = tls and ssl.create_default_context(cafile=tls.ca), "s" if tls else ""
     if not (FOLDER / "node_modules").exists():
         install = ["npm", "install", "--ignore-scripts", "--no-package-lock"]
         subprocess.run(install, cwd=FOLDER, check=True)
@@ -73,22 +83,23 @@ def colyseus(variant: str, side: float, players: int) -> Iterator[tuple[int, Con
 
     def reserve_seat(x: float, y: float) -> dict[str, str]:
         request = urllib.request.Request(
-            f"http://127.0.0.1:{port}/matchmake/joinOrCreate/world",
+            f"http{secure}://127.0.0.1:{port}/matchmake/joinOrCreate/world",
             json.dumps({"x": x, "y": y}).encode(),
             {"Content-Type": "application/json"},
         )
-        with urllib.request.urlopen(request, timeout=60) as answer:
+        with urllib.request.urlopen(request, timeout=60, context=trust) as answer:
             return json.load(answer)
 
     async def connect(crowd: Crowd, number: int, area: Area) -> LightClient:
         client = CLIENTS[variant](crowd, number, area)
         seat = await asyncio.to_thread(reserve_seat, *client.spawn)
         path = "{processId}/{roomId}?sessionId={sessionId}".format(**seat)
-        url = f"ws://127.0.0.1:{port}/{path}"
-        await ws_connect(lambda: client, url, websocket_handshake_timeout=60)
+        url = f"ws{secure}://127.0.0.1:{port}/{path}"
+        await ws_connect(lambda: client, url, ssl_context=trust, websocket_handshake_timeout=60)
         return client
 
     command = ["node", "server.js", variant, str(port), str(side), str(players)]
+    command += [str(tls.cert), str(tls.key)] if tls else []
     environment = os.environ | {"NODE_ENV": "production"}
     with subprocess.Popen(command, cwd=FOLDER, env=environment, stdout=subprocess.PIPE) as server:
         try:

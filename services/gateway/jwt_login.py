@@ -1,13 +1,12 @@
 """The built-in login hook: it admits the subject of a valid JWT."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jwt
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
+from jwt.algorithms import get_default_algorithms
 
 from zonemesh.errors import InputError
 from zonemesh.game.contract import LoginRefused
@@ -28,72 +27,53 @@ class JwtSettings:
 
 
 def jwt_hook(settings: JwtSettings) -> LoginHook:
-    """The key decides the algorithm; a token cannot choose another kind."""
+    """The key decides which algorithms count; a token cannot choose another kind."""
 
-    def account_in(credentials: bytes, key: Any, algorithms: list[str]) -> str:
-        claims = jwt.decode(
-            credentials.strip(),
-            key,
-            algorithms,
-            options={"require": ["exp", "sub"]},
-            audience=settings.audience,
-            issuer=settings.issuer,
-            leeway=_LEEWAY_SECONDS,
-        )
-        if not claims["sub"]:
-            raise jwt.InvalidTokenError("its subject is empty")
-        return str(claims["sub"])
-
-    if settings.key_file:
-        key, algorithms = _read_key(settings.key_file)
-
-        async def check_with_key(credentials: bytes) -> str:
-            try:
-                return account_in(credentials, key, algorithms)
-            except jwt.PyJWTError as error:
-                raise LoginRefused(f"the JWT was refused: {error}") from error
-
-        return check_with_key
-
-    keys = jwt.PyJWKClient(settings.jwks_url or "", timeout=5)
-
-    def check_with_key_set(credentials: bytes) -> str:
+    def account_in(token: bytes, key_for: Callable[[bytes], jwt.Key | jwt.PyJWK]) -> str:
         try:
-            key = keys.get_signing_key_from_jwt(credentials.strip())
-            return account_in(credentials, key, [key.algorithm_name])
+            claims = jwt.decode(
+                token.strip(),
+                key_for(token.strip()),
+                options={"require": ["exp", "sub"]},
+                audience=settings.audience,
+                issuer=settings.issuer,
+                leeway=_LEEWAY_SECONDS,
+            )
         except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError):
             raise  # The fault is not the player's.
         except jwt.PyJWTError as error:
             raise LoginRefused(f"the JWT was refused: {error}") from error
+        if not claims["sub"]:
+            raise LoginRefused("the JWT was refused: its subject is empty")
+        return str(claims["sub"])
 
-    return check_with_key_set
+    if not settings.key_file:
+        key_set = jwt.PyJWKClient(settings.jwks_url or "", timeout=5)
+        return lambda token: account_in(token, key_set.get_signing_key_from_jwt)
+
+    keys = _read_keys(settings.key_file)
+
+    def key_for(token: bytes) -> jwt.Key:
+        return keys.get(str(jwt.get_unverified_header(token).get("alg")), next(iter(keys.values())))
+
+    async def check_without_a_thread(token: bytes) -> str:
+        return account_in(token, key_for)
+
+    return check_without_a_thread
 
 
-def _read_key(path: Path) -> tuple[Any, list[str]]:
-    """A public key or shared secret, and the algorithms that go with it."""
-    try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-        if "-----BEGIN CERTIFICATE" in text:
-            key: Any = x509.load_pem_x509_certificate(text.encode()).public_key()
-        elif "-----BEGIN" in text:
-            key = load_pem_public_key(text.encode())
-        else:
-            key = None
-    except ValueError as error:
-        raise InputError(f"{path} must hold a PEM public key, or a secret as text") from error
-    if key is None:
-        # Taking a public key in another format for a secret would let anyone sign tokens.
-        if text.startswith(("{", "[", "ssh-", "ecdsa-", "MII", "MFkw", "MHYw", "MCow")):
-            raise InputError(
-                f"{path} seems to hold a public key; give it as PEM, or use --jwks-url"
-            )
-        if len(text) < _SHORTEST_SECRET:
-            raise InputError(
-                f"the secret in {path} must have {_SHORTEST_SECRET} characters or more"
-            )
-        return text, ["HS256", "HS384", "HS512"]
-    if isinstance(key, rsa.RSAPublicKey):
-        return key, ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
-    if isinstance(key, ec.EllipticCurvePublicKey):
-        return key, ["ES256", "ES384", "ES512"]
-    return key, ["EdDSA"]
+def _read_keys(path: Path) -> dict[str, jwt.Key]:
+    """The file's key, for each algorithm that it suits. PyJWT takes no public key for a secret."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    # Some providers show a public key without its first and last lines. It must be no secret.
+    as_pem = f"-----BEGIN PUBLIC KEY-----\n{text}\n-----END PUBLIC KEY-----"
+    keys = {}
+    for key in (as_pem, text) if len(text) >= _SHORTEST_SECRET and text.isascii() else ():
+        for algorithm in get_default_algorithms():
+            with suppress(jwt.InvalidKeyError):
+                keys[algorithm] = jwt.Key.load(key, algorithm)
+        if keys:
+            return keys
+    raise InputError(
+        f"{path} must hold a PEM public key, or a secret of {_SHORTEST_SECRET}+ ASCII characters"
+    )

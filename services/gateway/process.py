@@ -159,7 +159,7 @@ class GatewayProcess(Member):
             self._metrics.sent_bytes["players"].inc(self._sockets.send(frames))
 
     async def _tick(self) -> None:
-        async for _ in ticks(_EARLY):
+        async for _ in ticks(early=_EARLY, period=1 / self._gateway.tick_rate):
             self._sockets.tick()
             frames = self._gateway.tick()
             self._links.send(self._gateway.batches())

@@ -1,12 +1,15 @@
-// The peer in the side-by-side benchmark: node server.js schema|tuned PORT SIDE PLAYERS
+// The peer in the side-by-side benchmark: node server.js schema|tuned PORT SIDE PLAYERS [CERT KEY]
 
+import { readFileSync } from "node:fs";
+import https from "node:https";
 import { Room, Server } from "@colyseus/core";
 import { Encoder, StateView, schema } from "@colyseus/schema";
 import { WebSocketTransport } from "@colyseus/ws-transport";
 import { Crowd, TICK_MS } from "./crowd.js";
 
 const variant = process.argv[2];
-const [port, side, players] = process.argv.slice(3).map(Number);
+const [port, side, players] = process.argv.slice(3, 6).map(Number);
+const [cert, key] = process.argv.slice(6).map((path) => readFileSync(path));
 const ROOM_DATA_BYTES = 17;
 const STEER = 0;
 const FRAME = 0;
@@ -114,7 +117,10 @@ class TunedRoom extends Room {
 }
 
 const tuned = variant === "tuned";
-const transport = new WebSocketTransport(tuned ? { pingInterval: 0 } : {});
+const transport = new WebSocketTransport({
+  pingInterval: tuned ? 0 : undefined,
+  server: cert && https.createServer({ cert, key }),
+});
 const server = new Server({ transport, greet: false, gracefullyShutdown: false });
 server.define("world", tuned ? TunedRoom : SchemaRoom);
 await server.listen(port, "127.0.0.1", 4096);

@@ -25,6 +25,7 @@ KEYS = {
 def signed(key, algorithm="HS256", headers=None, **claims):
     claims = {"sub": "ann", "exp": time.time() + 600, **claims}
     present = {name: value for name, value in claims.items() if value is not None}
+    key = key and jwt.Key.load(key, algorithm)
     return jwt.encode(present, key, algorithm, headers).encode()
 
 
@@ -48,6 +49,7 @@ def test_a_public_key_admits_only_what_its_private_key_signed(check_with, algori
     key = KEYS[algorithm]()
     pem = key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
     assert check_with(pem, signed(key, algorithm)) == "ann"
+    assert check_with(b"".join(pem.splitlines()[1:-1]), signed(key, algorithm)) == "ann"
     for token in (signed(KEYS[algorithm](), algorithm), signed(SECRET), signed(None, "none")):
         with pytest.raises(LoginRefused):
             check_with(pem, token)
@@ -68,7 +70,13 @@ def test_what_is_no_jwt_is_refused(check_with, login):
 
 
 @pytest.mark.parametrize(
-    "text", [b"short", b'{"kty": "RSA", "n": "0123456789012345678901234"}', b"-----BEGIN PRIVATE"]
+    "text",
+    [
+        b"short",
+        b'{"kty": "RSA", "n": "0123456789012345678901234"}',
+        b"\xff" * 40,
+        b"-----BEGIN CERTIFICATE-----" * 2,
+    ],
 )
 def test_a_file_that_is_no_key_and_no_good_secret_is_refused(check_with, text):
     with pytest.raises(InputError):
