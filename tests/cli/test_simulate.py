@@ -16,6 +16,7 @@ from zonemesh.cli.commands.simulate import command
 from zonemesh.world.files import read_setup
 
 TRACE = Path(__file__).parents[1] / "data" / "scoring" / "trace.csv"
+CASES = TRACE.parents[1] / "cases"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ def simulate(*arguments, strategy="static"):
     return CliRunner().invoke(command, [*map(str, arguments), "--strategy", strategy])
 
 
+@pytest.mark.slow
 def test_json_is_one_object_and_the_fitted_world_can_be_saved_and_used(tmp_path):
     arguments = [sys.executable, "-m", "zonemesh", "simulate", "/dev/stdin", "--json"]
     first = subprocess.run(
@@ -43,7 +45,8 @@ def test_json_is_one_object_and_the_fitted_world_can_be_saved_and_used(tmp_path)
     assert list(json.loads(first.stdout)) == [field.name for field in fields(Figures)]
     (tmp_path / "world.toml").write_bytes(first.stderr)
     again = simulate(TRACE, "--json", "--world", tmp_path / "world.toml")
-    assert (again.stdout, again.stderr) == (first.stdout.decode(), "")
+    assert again.stdout == first.stdout.decode()
+    assert again.stderr.splitlines()[1:] == first.stderr.decode().splitlines()[1:2]
 
 
 def test_what_a_strategy_prints_does_not_spoil_the_json():
@@ -80,6 +83,8 @@ def test_on_a_map_closed_cells_have_no_owner_and_an_island_is_no_fragment(tmp_pa
         (["absent.csv"], "static", "No such file"),
         (["roam", "--gap", 3], "static", "only for traces"),
         ([TRACE, "--size", "large"], "static", "only for scenarios"),
+        (["roam", "--from", 0], "static", "--from is only for traces"),
+        ([TRACE, "--from", 9, "--until", 3], "static", "before --until"),
         (["roam", "--step", 0], "static", "step must be"),
         (["roam", "--plans", "/absent/plans"], "static", "cannot write"),
         (["roam", "--every", 1e308, "--step", 0.1], "static", "every must be"),
@@ -94,3 +99,25 @@ def test_plans_never_overwrite_the_trace(tmp_path):
     (copy := tmp_path / "trace.csv").write_bytes(TRACE.read_bytes())
     assert "would overwrite" in str(simulate(copy, "--plans", copy).exception)
     assert copy.read_bytes() == TRACE.read_bytes()
+
+
+def test_waste_from_quiet_frames_is_pointed_out_and_can_be_left_out():
+    arguments = CASES / "quiet_then_busy.csv", "--world", CASES / "four.toml", "--json"
+    whole = simulate(*arguments, strategy="kdtree")
+    assert "59 of 70 frames with fewer avatars than servers" in whole.stderr
+    assert json.loads(whole.stdout)["weighted_peak"] < json.loads(whole.stdout)["peak"] - 1
+    busy = simulate(*arguments, "--from", 60, strategy="kdtree")
+    assert (json.loads(busy.stdout)["peak"], "Note" in busy.stderr) == (1, False)
+
+
+def test_owners_are_written_with_the_traces_own_ids(tmp_path):
+    rows = [f"{time},{name},{x},10" for time in (7, 8) for name, x in (("ana", 10), ("=bo", 70))]
+    (tmp_path / "t.csv").write_text("\n".join(["time,id,x,y", *rows]))
+    world = "[world]\ncolumns = 2\nrows = 1\n[servers]\ncapacities = [1, 1]"
+    (tmp_path / "t.toml").write_text(world)
+    simulate(tmp_path / "t.csv", "--owners", tmp_path / "o.csv", "--plans", tmp_path / "p")
+    left, right = json.loads((tmp_path / "p").read_text())["owners"]
+    assert sorted((tmp_path / "o.csv").read_text().split()) == [
+        *(line for time in (7, 8) for line in (f"{time},'=bo,{right}", f"{time},ana,{left}")),
+        "time,id,server",
+    ]

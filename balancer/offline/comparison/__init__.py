@@ -1,1 +1,6 @@
-"""Strategies side by side: running them, summing up, and reporting."""
+"""Strategies side by side: studies, their results, and the report."""
+
+from zonemesh.balancer.strategies.registry import DEFAULT
+
+USUAL_STRATEGIES = (DEFAULT, "progrega", "kdtree", "static")
+"""Those compared when none is named."""

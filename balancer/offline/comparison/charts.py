@@ -1,128 +1,209 @@
-"""Line and scatter charts as SVG. A strategy's dashes and marker tell it apart without colour."""
+"""The report's charts, drawn by Matplotlib. They stay readable with many strategies."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from html import escape
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import ParamSpec
 
+import matplotlib
+import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from zonemesh.arrays import FloatArray
-from zonemesh.balancer.offline.comparison.results import Estimate
+from zonemesh.balancer.offline.comparison.results import Estimate, Summary
+from zonemesh.text import printable
 
-# Okabe and Ito's colours, which stay distinct to the colour-blind. The three lists' lengths have
-# no common factor, so no two of many strategies look alike.
+P = ParamSpec("P")
+
+WIDTH = 10.0
+"""Of every chart, in inches."""
+# Okabe and Ito's colours, which stay distinct to the colour-blind. Their number and the markers'
+# have no common factor, so no two of many strategies look alike.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
-_DASHES = ("none", "7 3", "2 3", "9 3 2 3")
-_MARKERS = (
-    "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0",
-    "M-4.5-4.5h9v9h-9z",
-    "M0-6l6 10h-12z",
-    "M0-6l6 6l-6 6l-6-6z",
-    "M0 6l6-10h-12z",
-)
-_WIDTH, _HEIGHT = 520, 260
-_LEFT, _RIGHT, _TOP, _BOTTOM = 46, 500, 12, 218
+_MARKERS = "os^DvPX<>*"
+_STYLE = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+}
+_OVER_TIME = {"peak": "peak", "cross": "cross", "handoffs": "handoffs per avatar-minute"}
 
 
-@dataclass(frozen=True)
-class Style:
-    number: int
+def as_svg(draw: Callable[P, Figure]) -> Callable[P, str]:
+    """Make a function that draws a figure return SVG, in our style whatever the user's is."""
 
-    @property
-    def stroke(self) -> str:
-        dashes = _DASHES[self.number % len(_DASHES)]
-        return f'stroke="{self.colour}" stroke-dasharray="{dashes}" stroke-width="2" fill="none"'
+    @wraps(draw)
+    def render(*arguments: P.args, **keywords: P.kwargs) -> str:
+        style = _STYLE | {"svg.hashsalt": draw.__name__}
+        with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+            # The SVG holds text, which the viewer's own fonts will draw.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            text = io.StringIO()
+            unsaid = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            draw(*arguments, **keywords).savefig(
+                text, format="svg", bbox_inches="tight", metadata=unsaid
+            )
+        return text.getvalue()
 
-    @property
-    def colour(self) -> str:
-        return _COLOURS[self.number % len(_COLOURS)]
-
-    def marker(self, x: float, y: float) -> str:
-        shape = _MARKERS[self.number % len(_MARKERS)]
-        return f'<path transform="translate({x:.1f} {y:.1f})" d="{shape}" fill="{self.colour}"/>'
-
-    def swatch(self) -> str:
-        line = f'<path d="M0 7h40" {self.stroke}/>'
-        return f'<svg width="40" height="14" aria-hidden="true">{line}{self.marker(20, 7)}</svg>'
+    return render
 
 
-class _Axis:
-    """From `low` to at least `high`, at round ticks."""
-
-    def __init__(self, low: float, high: float, start: int, end: int) -> None:
-        span = max(high - low, 0.01)
-        power = 10 ** math.floor(math.log10(span / 6))
-        step = next(power * n for n in (1, 2, 5, 10) if span / (power * n) <= 6)
-        self.ticks = [low + step * n for n in range(math.ceil(span / step - 1e-9) + 1)]
-        self._start, self._scale = start, (end - start) / (self.ticks[-1] - low)
-
-    def place(self, value: float) -> float:
-        inside = min(max(value, self.ticks[0]), self.ticks[-1])
-        return self._start + (inside - self.ticks[0]) * self._scale
+def label(name: str, width: int = 28) -> str:
+    """A user's name for a strategy, in at most three short lines."""
+    text = printable(name) if len(name) <= width else re.sub("([:,])", r"\1 ", printable(name))
+    return textwrap.fill(text, width, max_lines=3, placeholder="…")
 
 
-def lines(
-    title: str,
-    times: FloatArray,
-    series: Mapping[str, FloatArray],
-    styles: Mapping[str, Style],
-    low: float,
-) -> str:
-    """Each strategy's values over time, broken where they are NaN."""
-    high = max(np.nan_to_num(values, nan=low).max() for values in series.values())
-    x, y = _Axis(0, times[-1], _LEFT, _RIGHT), _Axis(low, high, _BOTTOM, _TOP)
-    marks = []
-    for strategy, values in series.items():
-        path, pen = "", "M"
-        for time, value in zip(times, values, strict=True):
-            if not math.isnan(value):
-                path += f"{pen}{x.place(time):.1f} {y.place(value):.1f}h0"
-            pen = "M" if math.isnan(value) else "L"
-        marks.append(
-            f'<path d="{path}" stroke-linecap="round" {styles[strategy].stroke}>'
-            f"<title>{escape(strategy)}</title></path>"
-        )
-    return _chart(title, "seconds", x, y, marks)
-
-
-def scatter(
-    title: str,
-    x_label: str,
-    points: Mapping[str, tuple[Estimate, Estimate]],
-    styles: Mapping[str, Style],
-    low: float,
-) -> str:
-    """A marker for each strategy, with bars for its confidence intervals."""
-    highs = [max(_ends(point[axis])[1] for point in points.values()) for axis in (0, 1)]
-    x, y = _Axis(0, highs[0], _LEFT, _RIGHT), _Axis(low, highs[1], _BOTTOM, _TOP)
-    marks = []
-    for strategy, (across, up) in points.items():
-        style, at_x, at_y = styles[strategy], x.place(across.mean), y.place(up.mean)
-        (left, right), (bottom, top) = map(x.place, _ends(across)), map(y.place, _ends(up))
-        bars = f"M{left:.1f} {at_y:.1f}H{right:.1f}M{at_x:.1f} {bottom:.1f}V{top:.1f}"
-        marks.append(
-            f"<g><title>{escape(strategy)}: {across.text(2)}, {up.text(3)}</title>"
-            f'<path d="{bars}" stroke="{style.colour}"/>{style.marker(at_x, at_y)}</g>'
-        )
-    return _chart(title, x_label, x, y, marks)
-
-
-def _ends(estimate: Estimate) -> tuple[float, float]:
-    return estimate.mean - (estimate.margin or 0), estimate.mean + (estimate.margin or 0)
-
-
-def _chart(title: str, x_label: str, x: _Axis, y: _Axis, marks: list[str]) -> str:
-    frame = [
-        f'<path class="grid" d="M{_LEFT} {y.place(tick):.1f}H{_RIGHT}"/>'
-        f'<text x="{_LEFT - 8}" y="{y.place(tick) + 4:.1f}" text-anchor="end">{tick:g}</text>'
-        for tick in y.ticks
-    ]
-    frame += [
-        f'<text x="{x.place(tick):.1f}" y="{_BOTTOM + 18}">{tick:g}</text>' for tick in x.ticks
-    ]
-    frame.append(f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}">{x_label}</text>')
-    return (
-        f'<figure><figcaption>{title}</figcaption><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="{title}" text-anchor="middle">{"".join(frame + marks)}</svg></figure>'
+@as_svg
+def waste_bars(summaries: Sequence[Summary], handoff_cost: float) -> Figure:
+    """A bar for each strategy, split into the three parts of waste."""
+    figure = Figure((WIDTH, 0.9 + 0.38 * len(summaries)))
+    figure.subplots_adjust(
+        0.22, 0.5 / figure.get_figheight(), 0.97, 1 - 0.3 / figure.get_figheight()
     )
+    axes, rows = figure.subplots(), np.arange(len(summaries))
+
+    def means(name: str) -> FloatArray:
+        return np.array([summary.estimates[name].mean for summary in summaries])
+
+    parts = {
+        "imbalance: peak − 1": (means("peak") - 1, "#0b5394"),
+        "split pairs: cross": (means("cross"), "#e69f00"),
+        f"handoffs × {handoff_cost:g}": (
+            handoff_cost * (means("forced") + means("walked")),
+            "#b8dff5",
+        ),
+    }
+    ends = np.zeros(len(summaries))
+    for name, (values, colour) in parts.items():
+        axes.barh(rows, values, 0.7, ends, color=colour, label=name)
+        ends = ends + values
+    margins = np.array([summary.estimates["waste"].margin or 0 for summary in summaries])
+    axes.errorbar(ends, rows, xerr=margins, fmt="none", ecolor="black", linewidth=1)
+    for row, end, margin in zip(rows, ends, margins, strict=True):
+        axes.annotate(
+            f"{end:.3f}", (end + margin, row), (4, 0), textcoords="offset points", va="center"
+        )
+    axes.set_yticks(rows, [label(summary.strategy) for summary in summaries])
+    axes.set(
+        xlabel="waste", ylim=(len(rows) - 0.4, -0.6), xlim=(0, 1.1 * max(*(ends + margins), 0.01))
+    )
+    axes.grid(axis="x")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1)
+    return figure
+
+
+@as_svg
+def trade_off(summaries: Sequence[Summary], order: Sequence[str]) -> Figure:
+    """Peak against handoffs. A strategy's place in `order` picks its marker."""
+    figure, axes = _plot_with_legend()
+    handles = []
+    for summary in summaries:
+        results = summary.results
+        across = Estimate.of([each.figures.forced + each.figures.walked for each in results])
+        up, style = summary.estimates["peak"], _style(order.index(summary.strategy))
+        axes.errorbar(
+            across.mean, up.mean, up.margin, across.margin, ecolor=style["color"], elinewidth=0.8
+        )
+        handles += axes.plot(across.mean, up.mean, linestyle="none", **style)
+    peaks = [summary.estimates["peak"].mean for summary in summaries]
+    axes.set(xlabel="handoffs per avatar-minute", ylabel="peak")
+    axes.set_xlim(left=max(axes.get_xlim()[0], -0.02 * axes.get_xlim()[1]))
+    if 0 < 5 * (min(peaks) - 1) < max(peaks) - 1:
+        _spread_low_peaks(axes, min(peaks), max(peaks))
+    _legend(axes, handles, [summary.strategy for summary in summaries])
+    return figure
+
+
+@as_svg
+def over_time(summaries: Sequence[Summary]) -> Figure:
+    """A row of small charts for each strategy, with the other strategies in grey behind it."""
+    height = 0.8 + 0.85 * len(summaries)
+    figure = Figure((WIDTH, height))
+    figure.subplots_adjust(0.2, 0.5 / height, 0.99, 1 - 0.3 / height, 0.2, 0.25)
+    grid = figure.subplots(len(summaries), len(_OVER_TIME), squeeze=False)
+    times = summaries[0].results[0].series.time
+    for column, (name, title) in zip(grid.T, _OVER_TIME.items(), strict=True):
+        lines = np.array([_mean_series(summary, name) for summary in summaries])
+        low = 1.0 if name == "peak" else 0.0
+        highs = np.nan_to_num(lines, nan=low).max(axis=1) - low + 0.01
+        others = np.column_stack([lines, np.full(len(lines), np.nan)]).ravel()
+        for axes, line, high in zip(column, lines, highs, strict=True):
+            axes.plot(np.tile([*times, np.nan], len(lines)), others, color="#d5d9de", linewidth=0.7)
+            axes.plot(times, line, color="#0b5394", marker="." if len(times) < 15 else "")
+            # One scale for all, except that an outlier would flatten the rest.
+            top = max(high, highs[highs <= 2.5 * np.median(highs)].max())
+            axes.set(xlim=(0, times[-1]), ylim=(low - 0.03 * top, low + 1.05 * top))
+            axes.yaxis.set_major_locator(MaxNLocator(3))
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+            axes.tick_params(labelsize=8, labelbottom=axes is column[-1])
+        column[0].set_title(title)
+        column[-1].set_xlabel("seconds")
+    for axes, summary in zip(grid[:, 0], summaries, strict=True):
+        axes.set_ylabel(label(summary.strategy, 20), rotation=0, ha="right", va="center")
+    return figure
+
+
+@as_svg
+def sweep_lines(setting: str, values: Sequence[str], wastes: Mapping[str, FloatArray]) -> Figure:
+    """Each strategy's waste at each value of a setting."""
+    figure, axes = _plot_with_legend()
+    handles = [axes.plot(line, **_style(number))[0] for number, line in enumerate(wastes.values())]
+    axes.set_xticks(range(len(values)), [label(value, 14) for value in values])
+    axes.set(xlabel=label(setting), ylabel="waste", ylim=(0, None))
+    _legend(axes, handles, list(wastes))
+    return figure
+
+
+def _plot_with_legend() -> tuple[Figure, Axes]:
+    figure = Figure((WIDTH, 4))
+    figure.subplots_adjust(0.07, 0.13, 0.72, 0.97)
+    axes = figure.subplots()
+    axes.grid()
+    return figure, axes
+
+
+def _legend(axes: Axes, handles: list, names: Sequence[str]) -> None:
+    axes.legend(handles, list(map(label, names)), loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def _style(number: int) -> dict:
+    return {
+        "color": _COLOURS[number % len(_COLOURS)],
+        "marker": _MARKERS[number % len(_MARKERS)],
+        "markersize": 8,
+        "markerfacecolor": "none",
+        "markeredgewidth": 1.6,
+    }
+
+
+def _spread_low_peaks(axes: Axes, least: float, greatest: float) -> None:
+    """Put peak − 1 on a logarithmic scale, so that one poor strategy does not squash the good."""
+    low, high = 1 + 0.7 * (least - 1), 1 + 1.5 * (greatest - 1)
+    axes.set_ylim(low, high)
+    axes.set_yscale(
+        "function", functions=(lambda y: np.log(np.maximum(y - 1, 1e-9)), lambda y: np.exp(y) + 1)
+    )
+    ticks = [1 + digit * 10.0**power for power in range(-3, 4) for digit in (1, 2, 5)]
+    ticks = [tick for tick in ticks if low <= tick <= high]
+    axes.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.set_ylabel("peak (logarithmic above 1)")
+
+
+def _mean_series(summary: Summary, name: str) -> FloatArray:
+    by_seed = np.ma.masked_invalid([getattr(each.series, name) for each in summary.results])
+    return by_seed.mean(axis=0).filled(np.nan)

@@ -1,117 +1,67 @@
-"""Every strategy on every case with every seed."""
+"""`zonemesh.compare`: a whole study in one call."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from zonemesh.balancer.model.scores import HANDOFF_COST
-from zonemesh.balancer.offline.cases import Case, case_from
-from zonemesh.balancer.offline.comparison.results import CaseInfo, Comparison, Run
-from zonemesh.balancer.offline.comparison.runs import play
-from zonemesh.balancer.offline.comparison.workers import Progress, run_all, usable_cores
-from zonemesh.balancer.offline.scenarios.registry import is_scenario
-from zonemesh.balancer.offline.simulator import planner_for
-from zonemesh.balancer.strategies.contract import Strategy
-from zonemesh.balancer.strategies.registry import strategy_from
-from zonemesh.errors import InputError
+from zonemesh.balancer.offline.comparison.data_frames import StudyResult
+from zonemesh.balancer.offline.comparison.folder import output_folder
+from zonemesh.balancer.offline.comparison.journal import Journal
+from zonemesh.balancer.offline.comparison.study import resolve_study, run_study
+from zonemesh.balancer.offline.comparison.workers import Progress
 from zonemesh.world.grid import Setup
 
 
-@dataclass(frozen=True)
-class Source:
-    """How to make a case, in a form small enough to send to another process."""
-
-    name: str
-    case: Callable[..., Case]
-    """Is called with `seed=`."""
-    seeded: bool
-    """Whether the seed changes the movement. A trace's loads serve all seeds."""
-
-
 def compare(
-    sources: Iterable[str | Path],
-    strategies: Iterable[str] | Mapping[str, Strategy],
-    seeds: Iterable[int] = range(3),
+    sources: Any,
+    strategies: Any = None,
+    seeds: int | Iterable[int] | None = None,
     *,
     setup: Setup | None = None,
-    handoff_cost: float = HANDOFF_COST,
+    sweep: Mapping[str, Any] | None = None,
+    best_tolerance: bool | None = None,
+    handoff_cost: float | None = None,
+    out: str | Path | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     **options: Any,
-) -> Comparison:
-    """Strategies, as text or by label, on scenarios' names and traces' paths.
+) -> StudyResult:
+    """Run every strategy on every case with every seed.
 
-    `options` shape the cases, as for `case_from`. Unless `jobs` is 1 the work goes to other
-    processes, one a core, so a script must call this under `if __name__ == "__main__"`.
+    Args:
+        sources: a study file; or one case, a list of them, or a dictionary from labels. A case
+            is as for `simulate`, or a dictionary with that as `source`, and options of its own.
+        strategies: one, a list, or a dictionary from labels; each is text, a class or an object.
+        seeds: how many (3 unless set), or the seeds themselves.
+        setup: a world and fleet from `read_setup`. The option `world` takes a file's path too.
+        sweep: the values to try for each setting of a strategy, the fleet, the world or a case.
+        best_tolerance: whether to show each strategy at its best tolerance for each case.
+        handoff_cost: the waste of one handoff per avatar-minute (0.1 unless set).
+        out: a folder for the report and results. A stopped study goes on from the runs in it.
+        jobs: how many processes; one a core unless set. Unless it is 1, a script must call this
+            under `if __name__ == "__main__"`.
+        progress: is told the share that is done, from 0 to 1.
+        options: for all cases, as for `simulate`.
+
+    Returns:
+        The data frames `ranking`, `figures`, `series` and `plans`, and `failures`.
+
+    Raises:
+        InputError: a file or an argument is wrong.
     """
-    texts = list(dict.fromkeys(map(str, [sources] if isinstance(sources, str | Path) else sources)))
-    names = Counter(Path(text).name for text in texts)
-    made = [
-        Source(
-            Path(text).name if names[Path(text).name] == 1 else text,
-            partial(case_from, text, setup, **options),
-            is_scenario(text),
-        )
-        for text in texts
-    ]
-    if not isinstance(strategies, Mapping):
-        written = [strategies] if isinstance(strategies, str) else strategies
-        strategies = {text: strategy_from(text) for text in written}
-    return compare_sources(made, strategies, seeds, handoff_cost, jobs, progress)
-
-
-def compare_sources(
-    sources: Sequence[Source],
-    strategies: Mapping[str, Strategy],
-    seeds: Iterable[int],
-    handoff_cost: float = HANDOFF_COST,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> Comparison:
-    """As `compare`, for cases that each have a world or options of their own."""
-    seeds = list(dict.fromkeys(seeds))
-    if not (sources and strategies and seeds):
-        raise InputError("a comparison needs at least one case, one strategy and one seed")
-    if not 0 <= handoff_cost < math.inf:
-        raise InputError(f"the handoff cost must be a number from 0, not {handoff_cost}")
-    batches = [
-        (
-            source,
-            [(label, strategy, seed) for seed in some for label, strategy in strategies.items()],
-        )
-        # Traces go first, so that a bad file ends the comparison before much is spent.
-        for source in sorted(sources, key=lambda source: source.seeded)
-        for some in ([[seed] for seed in seeds] if source.seeded else [seeds])
-    ]
-    # A batch's loads are computed again only where cores would otherwise stand idle.
-    parts = max(1, (jobs or usable_cores()) // len(batches))
-    tasks = [
-        partial(_runs, source, entries[part::parts], handoff_cost)
-        for source, entries in batches
-        for part in range(min(parts, len(entries)))
-    ]
-    names, labels = [source.name for source in sources], list(strategies)
-    runs = [run for batch in run_all(tasks, jobs, progress) for run in batch]
-    runs.sort(key=lambda run: (names.index(run.case), labels.index(run.strategy), run.seed))
-    return Comparison(runs, handoff_cost)
-
-
-def _runs(
-    source: Source,
-    entries: Sequence[tuple[str, Strategy, int]],
-    handoff_cost: float,
-    progress: Progress,
-) -> list[Run]:
-    case = source.case(seed=entries[0][2])
-    seconds = (case.frame_count - 1) * case.timing.step
-    info = CaseInfo(case.setup, case.timing, seconds, source.seeded, case.fitted, case.notes)
-    planners = [planner_for(strategy, seed) for _, strategy, seed in entries]
-    results = play(case, planners, progress, handoff_cost)
-    return [
-        Run(source.name, info, label, seed, result)
-        for (label, _, seed), result in zip(entries, results, strict=True)
-    ]
+    given = {
+        "strategies": strategies,
+        "seeds": seeds,
+        "sweep": sweep,
+        "best_tolerance": best_tolerance,
+        "handoff_cost": handoff_cost,
+    }
+    study = resolve_study(sources, given, options | {"world": setup} if setup else options, 3)
+    if out is None:
+        return run_study(study, jobs, progress, keep_plans=True)
+    with output_folder(Path(out), study.sources) as folder:
+        journal = Journal(folder)
+        result = run_study(study, jobs, progress, journal, keep_plans=True)
+        result.save(folder)
+        journal.remove()
+    return result

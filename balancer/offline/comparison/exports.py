@@ -4,9 +4,12 @@ import csv
 import io
 import json
 import math
+import re
 from dataclasses import asdict
 
-from zonemesh.balancer.offline.comparison.results import COLUMNS, MEASURES, Comparison, Run
+from zonemesh.balancer.model.scores import Figures
+from zonemesh.balancer.offline.comparison.findings import finding, meaning
+from zonemesh.balancer.offline.comparison.results import MEASURES, Comparison, Run
 from zonemesh.balancer.offline.comparison.runs import Failure
 from zonemesh.balancer.offline.comparison.tables import table
 
@@ -17,14 +20,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_text(comparison: Comparison) -> str:
-    parts = []
+    parts, header = [], [name.replace("_", " ") for name in comparison.columns]
     for case, info in comparison.cases.items():
         rows = [[strategy, *cells] for strategy, cells in comparison.rows(case).items()]
-        parts += [f"{case}: {info.text}", table(["strategy", *COLUMNS], rows)]
+        parts += [f"{case}: {info.text}", table(["strategy", *header], rows)]
     if len(comparison.cases) > 1 and (overall := comparison.overall()):
         rows = [[strategy, f"{waste:.3f}"] for strategy, waste in overall.items()]
         parts += ["All cases: the geometric mean", table(["strategy", "waste"], rows)]
-    return "\n\n".join([*parts, comparison.legend])
+    return "\n\n".join([*parts, finding(comparison), comparison.legend])
 
 
 def as_json(comparison: Comparison) -> str:
@@ -45,25 +48,39 @@ def as_json(comparison: Comparison) -> str:
         "cases": {case: info.text for case, info in comparison.cases.items()},
         "overall": comparison.overall(),
         "summaries": summaries,
-        "runs": [{**_record(run), "over_time": _series(run)} for run in comparison.runs],
+        "runs": [
+            record | {"over_time": _series(run)}
+            for run, record in zip(comparison.runs, run_records(comparison), strict=True)
+        ],
     }
     return json.dumps(document, allow_nan=False)
 
 
 def as_csv(comparison: Comparison) -> str:
     """A row for each run."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["case", "strategy", "seed", *MEASURES, "error"])
+    text, records = io.StringIO(), run_records(comparison)
+    writer = csv.DictWriter(text, [*comparison.labels(comparison.runs[0]), *MEASURES, "error"])
     writer.writeheader()
-    for run in comparison.runs:
-        writer.writerow({key: _inert(value) for key, value in _record(run).items()})
+    writer.writerows({key: inert(value) for key, value in each.items()} for each in records)
     return text.getvalue()
 
 
-def _record(run: Run) -> dict[str, object]:
-    error = run.result.reason if isinstance(run.result, Failure) else None
-    names = {"case": run.case, "strategy": run.strategy, "seed": run.seed}
-    return {**names, **run.measures, "error": error}
+def run_records(comparison: Comparison) -> list[dict[str, object]]:
+    """Each run's labels, figures and error."""
+    return [
+        comparison.labels(run)
+        | run.measures
+        | {"error": run.result.reason if isinstance(run.result, Failure) else None}
+        for run in comparison.runs
+    ]
+
+
+def figure_table(figures: Figures, handoff_cost: float) -> str:
+    """One run's figures, each with its meaning."""
+    return "\n".join(
+        f"{name:<15} {value:>9.4f}  {meaning(name, handoff_cost)}"
+        for name, value in asdict(figures).items()
+    )
 
 
 def _series(run: Run) -> dict[str, list[float | None]] | None:
@@ -75,7 +92,7 @@ def _series(run: Run) -> dict[str, list[float | None]] | None:
     }
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula, with a quote in front."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if is_formula and not re.fullmatch(r"[-+][\d.]+", str(value)) else value

@@ -3,24 +3,47 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 from scipy.special import stdtrit
 
 from zonemesh.balancer.model.scores import Figures
+from zonemesh.balancer.offline.cases import Case
 from zonemesh.balancer.offline.comparison.runs import Failure, Result
 from zonemesh.balancer.offline.simulator import Timing
 from zonemesh.world.grid import Setup
 
-MEASURES = (*(field.name for field in fields(Figures)), "plans", "plan_ms")
-_DECIMALS = {"peak": 3, "cross": 3, "forced": 2, "walked": 2, "fragments": 1, "overload": 2}
-COLUMNS = ("waste", "behind", *_DECIMALS, "plan ms")
-"""Of a table for people."""
+MEASURES = (*(each.name for each in fields(Figures)), "plans", "plan_ms")
+_TAKEN = {
+    *MEASURES,
+    "case",
+    "strategy",
+    "seed",
+    "rank",
+    "time",
+    "handoffs",
+    "cell",
+    "x",
+    "y",
+    "server",
+}
+_DECIMALS = {
+    "peak": 3,
+    "weighted_peak": 3,
+    "cross": 3,
+    "forced": 2,
+    "walked": 2,
+    "fragments": 1,
+    "overload": 2,
+}
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean over seeds, and how sure it is."""
+
     mean: float
     margin: float | None
     """Half the width of the 95% confidence interval (Student's t). None with one value."""
@@ -40,14 +63,23 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class CaseInfo:
-    """What is left of a case once it has been played."""
+    """What a report says about a case."""
 
     setup: Setup
     timing: Timing
     seconds: float
     seeded: bool
-    fitted: bool
+    fitted_toml: str
+    summary: tuple[str, ...]
     notes: tuple[str, ...]
+
+    @staticmethod
+    def of(case: Case, seeded: bool) -> "CaseInfo":
+        seconds = (case.frame_count - 1) * case.timing.step
+        summary = case.trace.summary if case.trace else ()
+        return CaseInfo(
+            case.setup, case.timing, seconds, seeded, case.fitted_toml, summary, case.notes
+        )
 
     @property
     def text(self) -> str:
@@ -59,21 +91,29 @@ class CaseInfo:
         )
 
 
+@dataclass(frozen=True)
+class Variant:
+    """How a sweep made a case or a strategy: from the one labelled `base`, with these values."""
+
+    base: str
+    values: dict[str, Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One strategy on one case with one seed."""
+
     case: str
-    info: CaseInfo
     strategy: str
     seed: int
     result: Result | Failure
+    tolerance: float | None = None
+    """The strategy's best tolerance, if that was sought."""
 
     @property
     def measures(self) -> dict[str, float]:
         """By the names in MEASURES; empty if the run failed."""
-        if isinstance(self.result, Failure):
-            return {}
-        result = self.result
-        return {**asdict(result.figures), "plans": result.plans, "plan_ms": result.plan_ms}
+        return self.result.measures if isinstance(self.result, Result) else {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +149,16 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """Every strategy's runs on every case."""
+
     runs: list[Run]
+    cases: dict[str, CaseInfo]
+    """Each case as it was with the first seed."""
     handoff_cost: float
+    swept: dict[str, list[Any]] = field(default_factory=dict)
+    """The values of each swept setting."""
+    case_variants: dict[str, Variant] = field(default_factory=dict)
+    strategy_variants: dict[str, Variant] = field(default_factory=dict)
 
     @cached_property
     def summaries(self) -> dict[str, dict[str, Summary]]:
@@ -121,10 +169,11 @@ class Comparison:
             row.setdefault(run.strategy, Summary(run.case, run.strategy, [])).runs.append(run)
         return table
 
-    @cached_property
-    def cases(self) -> dict[str, CaseInfo]:
-        """Each case as it was with the first seed."""
-        return {name: next(iter(row.values())).runs[0].info for name, row in self.summaries.items()}
+    @property
+    def columns(self) -> list[str]:
+        """Those of a table for people."""
+        chosen = ["tolerance"] if self.runs[0].tolerance is not None else []
+        return ["waste", "behind", *chosen, *_DECIMALS, "plan_ms"]
 
     @property
     def strategies(self) -> list[str]:
@@ -152,20 +201,43 @@ class Comparison:
             if isinstance(run.result, Failure)
         ]
 
+    def swept_values(self, case: str, strategy: str) -> dict[str, Any]:
+        """The value of each swept setting that applies to this case and strategy."""
+        if not self.swept:
+            return {}
+        return self.case_variants[case].values | self.strategy_variants[strategy].values
+
+    def labels(self, run: Run) -> dict[str, Any]:
+        """What tells a run from the others: case, strategy, seed, and any settings that vary."""
+        labels: dict[str, Any] = {"case": run.case, "strategy": run.strategy, "seed": run.seed}
+        values = self.swept_values(run.case, run.strategy)
+        for name in self.swept:
+            value = values.get(name)
+            is_plain = value is None or isinstance(value, int | float)
+            # A strategy's setting may share its name with a figure or a label.
+            labels[f"swept_{name}" if name in _TAKEN else name] = value if is_plain else str(value)
+        return labels if run.tolerance is None else labels | {"tolerance": run.tolerance}
+
+    def waste_notes(self, case: str) -> list[str]:
+        """Says so if most of even the best strategy's waste is of a kind that no plan avoids."""
+        results = self.ranked(case)[0].results
+        return results[0].notes if results else []
+
     def ranked(self, case: str) -> list[Summary]:
         """The strategies on a case, least waste first."""
         return sorted(self.summaries[case].values(), key=lambda summary: summary.waste)
 
     def rows(self, case: str) -> dict[str, list[str]]:
-        """Each strategy's COLUMNS as text, least waste first."""
+        """Each strategy's `columns` as text, least waste first."""
         ranked, rows = self.ranked(case), {}
         for summary in ranked:
             if not (estimates := summary.estimates):
-                rows[summary.strategy] = ["failed", *[""] * (len(COLUMNS) - 1)]
+                rows[summary.strategy] = ["failed", *[""] * (len(self.columns) - 1)]
                 continue
             rows[summary.strategy] = [
                 estimates["waste"].text(3),
                 "" if summary is ranked[0] else summary.behind(ranked[0]).text(3),
+                *([f"{summary.runs[0].tolerance:g}"] if "tolerance" in self.columns else []),
                 *(estimates[name].text(decimals) for name, decimals in _DECIMALS.items()),
                 f"{estimates['plan_ms'].mean:.1f}",
             ]

@@ -1,18 +1,17 @@
-"""Several planners over one case in step, so that each load is computed once and never stored."""
+"""Runs several planners over one case in step, so that each load is computed once."""
 
-import itertools
 import statistics
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from zonemesh.arrays import FloatArray, Owners
 from zonemesh.balancer.model.load import Load
-from zonemesh.balancer.model.scores import HANDOFF_COST, Figures, cross, peak
+from zonemesh.balancer.model.scores import HANDOFF_COST, Figures
 from zonemesh.balancer.offline.cases import Case
 from zonemesh.balancer.offline.comparison.workers import Progress
-from zonemesh.balancer.offline.simulator import Planner, Simulation
+from zonemesh.balancer.offline.simulator import Moment, Planner, Simulation
 
 _MOST_POINTS = 60
 
@@ -31,7 +30,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class HeaviestFrame:
-    """The plan at the heaviest frame of a run's second half."""
+    """The load and the plan at the heaviest frame of a run's second half."""
 
     time: float
     weights: FloatArray
@@ -40,6 +39,8 @@ class HeaviestFrame:
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """What one run came to."""
+
     figures: Figures
     forced_handoffs: float
     walked_handoffs: float
@@ -49,10 +50,20 @@ class Result:
     """The median processor time of a plan, leaving out the first unless it is the only one."""
     series: Series
     heaviest: HeaviestFrame
+    notes: list[str]
+    """Says so if most of the waste is of a kind that no plan avoids."""
+    plan_log: list[tuple[float, Owners]]
+    """Each plan and its time from the first frame, if they were kept."""
+
+    @property
+    def measures(self) -> dict[str, float]:
+        return {**asdict(self.figures), "plans": self.plans, "plan_ms": self.plan_ms}
 
 
 @dataclass(frozen=True)
 class Failure:
+    """A run that its strategy ended, by raising or by proposing something that is no plan."""
+
     reason: str
 
 
@@ -61,85 +72,118 @@ def play(
     planners: Sequence[Planner],
     progress: Progress,
     handoff_cost: float = HANDOFF_COST,
+    keep_plans: bool = False,
 ) -> list[Result | Failure]:
-    """What each planner comes to. One that raises has failed, and the others go on."""
-    recorders = [_Recorder(case, planner, handoff_cost) for planner in planners]
+    """Each planner's result on a case. One that raises has failed, and the others go on."""
+    runs: list[Recorder | Failure]
+    runs = [Recorder(case, planner, handoff_cost, keep_plans) for planner in planners]
     for index, load in enumerate(case.loads()):
-        for recorder in recorders:
-            recorder.take(index, load)
+        for place, run in enumerate(runs):
+            try:
+                if isinstance(run, Recorder):
+                    run.advance(load)
+            except Exception as error:
+                seconds = index * case.timing.step
+                runs[place] = Failure(f"at {seconds:g} s: {type(error).__name__}: {error}")
         progress((index + 1) / case.frame_count)
-    return [recorder.failure or recorder.result() for recorder in recorders]
+    return [run.result() if isinstance(run, Recorder) else run for run in runs]
 
 
-class _Recorder:
-    """One simulation that is handed its loads one by one, and notes what a report shows."""
+class Recorder:
+    """One simulation, which is given its loads one by one, and notes what a report shows."""
 
-    _load: Load
-    _owners: Owners
-    _heaviest_frame: HeaviestFrame
+    _heaviest: HeaviestFrame
 
-    def __init__(self, case: Case, planner: Planner, handoff_cost: float) -> None:
-        self._case, self._capacities = case, np.array(case.setup.capacities)
-        self._simulation = Simulation(case.setup, planner, case.timing, handoff_cost)
-        self._moments = self._simulation.moments(self._handed())
-        # Whole planning intervals, or forced handoffs would beat against the spans.
-        interval = case.timing.frames_per_plan
-        self._span = interval * max(1, -(-(case.frame_count - 1) // (interval * _MOST_POINTS)))
-        self._sums = np.zeros((max(0, -(-(case.frame_count - 1) // self._span)), 5))
+    def __init__(
+        self,
+        case: Case,
+        planner: Planner,
+        handoff_cost: float,
+        keep_plans: bool = False,
+        every_frame: bool = False,
+    ) -> None:
+        self._case, self._keep_plans = case, keep_plans
+        self.simulation = Simulation(case.setup, planner, case.timing, handoff_cost)
+        # Spans are whole planning intervals, or forced handoffs would fall unevenly among them.
+        interval, scored = case.timing.frames_per_plan, case.frame_count - 1
+        self._span = (
+            1 if every_frame else interval * max(1, -(-scored // (interval * _MOST_POINTS)))
+        )
+        self._sums = np.zeros((max(0, -(-scored // self._span)), 5))
+        self._unavoidable = _UnavoidableWaste(case.setup.capacities)
         self._plan_seconds: list[float] = []
-        self._handoffs = self._weight = self._heaviest = 0.0
-        self.failure: Failure | None = None
+        self._plan_log: list[tuple[float, Owners]] = []
+        self._frames, self._weight, self._greatest_weight = 0, 0.0, 0.0
 
-    def _handed(self) -> Iterator[Load]:
-        return (self._load for _ in itertools.count())
-
-    def take(self, index: int, load: Load) -> None:
-        if self.failure:
-            return
-        self._load, seconds = load, index * self._case.timing.step
-        try:
-            moment = next(self._moments)
-        except Exception as error:
-            self.failure = Failure(f"at {seconds:g} s: {type(error).__name__}: {error}")
-            return
+    def advance(self, load: Load) -> Moment:
+        """Simulate the next frame."""
+        moment, index, step = self.simulation.advance(load), self._frames, self._case.timing.step
+        weight, avatars = load.weights.sum(), load.heads.sum()
+        self._frames, self._weight = index + 1, self._weight + weight
         if moment.plan_seconds is not None:
             self._plan_seconds.append(moment.plan_seconds)
-        weight = load.weights.sum()
-        self._weight += weight
+            if self._keep_plans:
+                self._plan_log.append((index * step, moment.owners))
         if index and weight > 0:
-            self._note(index, load)
-        self._owners = moment.owners
-        if index >= self._case.frame_count // 2 and weight >= self._heaviest:
-            self._heaviest = weight
-            self._heaviest_frame = HeaviestFrame(seconds, load.weights, moment.owners)
-
-    def _note(self, index: int, load: Load) -> None:
-        scorer = self._simulation.scorer
-        handoffs = scorer.forced_handoffs + scorer.walked_handoffs
-        self._sums[(index - 1) // self._span] += (
-            1,
-            peak(load.weights, self._owners, self._capacities),
-            cross(load, self._owners),
-            handoffs - self._handoffs,
-            load.heads.sum() * self._case.timing.step / 60,
-        )
-        self._handoffs = handoffs
+            figures = 1, moment.peak, moment.cross, moment.handoffs, avatars * step / 60
+            self._sums[(index - 1) // self._span] += figures
+            self._unavoidable.add(moment.peak, avatars, load.weights.max() / weight)
+        if index >= self._case.frame_count // 2 and weight >= self._greatest_weight:
+            self._greatest_weight = weight
+            self._heaviest = HeaviestFrame(index * step, load.weights, moment.owners)
+        return moment
 
     def result(self) -> Result:
-        case, scorer = self._case, self._simulation.scorer
+        case, scorer = self._case, self.simulation.scorer
         frames, peaks, crosses, handoffs, minutes = self._sums.T
         ends = np.minimum((np.arange(len(frames)) + 1) * self._span, case.frame_count - 1)
         with np.errstate(invalid="ignore"):
             series = Series(
                 ends * case.timing.step, peaks / frames, crosses / frames, handoffs / minutes
             )
+        figures = scorer.figures()
         return Result(
-            scorer.figures(),
+            figures,
             scorer.forced_handoffs,
             scorer.walked_handoffs,
             float(self._weight / case.frame_count),
             len(self._plan_seconds),
             statistics.median(self._plan_seconds[1:] or self._plan_seconds) * 1000,
             series,
-            self._heaviest_frame,
+            self._heaviest,
+            self._unavoidable.notes(figures),
+            self._plan_log,
         )
+
+
+class _UnavoidableWaste:
+    """Adds up the imbalance of frames whose load no plan can share evenly."""
+
+    def __init__(self, capacities: Sequence[float]) -> None:
+        self._servers, self._largest_share = len(capacities), max(capacities) / sum(capacities)
+        self._frames = self._quiet_frames = 0
+        self._quiet = self._crowded = 0.0
+
+    def add(self, peak: float, avatars: float, heaviest_cell_share: float) -> None:
+        self._frames += 1
+        if avatars < self._servers:
+            self._quiet_frames += 1
+            self._quiet += peak - 1
+        else:
+            self._crowded += max(min(peak, heaviest_cell_share / self._largest_share) - 1, 0)
+
+    def notes(self, figures: Figures) -> list[str]:
+        total = figures.waste * self._frames
+        if total <= 1e-9 or self._quiet + self._crowded <= total / 2:
+            return []
+        if self._quiet >= self._crowded:
+            return [
+                f"{self._quiet / total:.0%} of the waste comes from {self._quiet_frames:,} of "
+                f"{self._frames:,} frames with fewer avatars than servers, whom no plan can share "
+                f"evenly. Weighted by load, peak is {figures.weighted_peak:.2f}, not "
+                f"{figures.peak:.2f}. --from and --until leave a quiet span out."
+            ]
+        return [
+            f"{self._crowded / total:.0%} of the waste comes from single cells that outweigh the "
+            "largest server's share of the load, which no plan can divide. Smaller cells may help."
+        ]

@@ -85,8 +85,13 @@ def _start_worker(shares: Any) -> None:
     sys.stdout = sys.stderr  # What a strategy prints must not spoil the parent's output.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # A Lifeline needs process groups, which Windows lacks.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
-        threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()
+        parent.join()
+        os._exit(1)
 
 
 def _run(task: bytes, index: int) -> Any:

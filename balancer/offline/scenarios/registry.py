@@ -1,10 +1,15 @@
 """Scenarios by name, and the benchmark sizes. Light enough for `--help`."""
 
+import os
+import re
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from typing import TYPE_CHECKING
 
+from zonemesh.balancer.strategies.settings import create_with_settings
 from zonemesh.errors import InputError
 from zonemesh.plugins import load_object
+from zonemesh.text import choices
 
 if TYPE_CHECKING:
     from zonemesh.balancer.offline.scenarios.contract import Scenario
@@ -34,6 +39,7 @@ SCENARIOS = {
     "bezerra-packed": "zonemesh.balancer.offline.papers.bezerra_setting:BEZERRA_PACKED",
     "park": "zonemesh.balancer.offline.papers.park_setting:PARK",
 }
+_WRITTEN = re.compile(r"(?P<name>[\w.]+:[A-Za-z_]\w*|[\w-]+)(:(?P<settings>\s*\w+\s*=.*))?")
 
 
 @dataclass(frozen=True)
@@ -55,14 +61,43 @@ SIZES = {
 }
 
 
+def scenario_paths() -> dict[str, str]:
+    """The `module:Name` of each built-in scenario, and of those that installed packages add."""
+    installed = {each.name.lower(): each.value for each in entry_points(group="zonemesh.scenarios")}
+    return installed | SCENARIOS
+
+
 def is_scenario(source: str) -> bool:
-    return source.lower() in SCENARIOS
+    """Whether text names a scenario and not a file: `name` or `module:Class`, with any settings."""
+    if source.lower() in SCENARIOS:
+        return True
+    written = _WRITTEN.fullmatch(source)
+    if not written or os.path.exists(source):  # noqa: PTH110 - Path.exists raises on long names
+        return False
+    return ":" in written["name"] or written["name"].lower() in scenario_paths()
 
 
-def load_scenario(name: str) -> "Scenario":
-    if (path := SCENARIOS.get(name.lower())) is None:
-        raise InputError(f"unknown scenario {name!r}; choose from {', '.join(SCENARIOS)}")
-    return load_object(path, "scenario")
+def load_scenario(text: str) -> "Scenario":
+    """The scenario that `name`, `module:Class` or either with `:key=value,…` stands for."""
+    from zonemesh.balancer.offline.scenarios.contract import Scenario  # too slow for --help
+
+    written = _WRITTEN.fullmatch(text)
+    name = written["name"] if written else text
+    path = (
+        name if ":" in name else SCENARIOS.get(name.lower()) or scenario_paths().get(name.lower())
+    )
+    if not (written and path):
+        raise InputError(f"unknown scenario {text!r}; {choices(name.lower(), scenario_paths())}")
+    found = load_object(path, "scenario")
+    items = (item.partition("=") for item in (written["settings"] or "").split(",") if item)
+    settings = {key.strip(): value.strip() for key, _, value in items}
+    if isinstance(found, type) and issubclass(found, Scenario):
+        return create_with_settings(found, name, settings)
+    if not isinstance(found, Scenario):
+        raise InputError(f"{path} is not a subclass of zonemesh.Scenario")
+    if settings:
+        raise InputError(f"the scenario {name} has no settings")
+    return found
 
 
 def size_named(name: str) -> Size:

@@ -1,97 +1,90 @@
-"""Which of a table's columns hold time, id, x and y: what `--columns` says."""
+"""The option `--columns`, parsed."""
 
 import math
-from collections.abc import Sequence
+import re
+import shlex
 from dataclasses import dataclass, field
 
+from zonemesh.balancer.offline.traces.headers import UNITS, folded
 from zonemesh.errors import InputError
 from zonemesh.text import choices, quoted
 
 ROLES = ("time", "id", "x", "y")
-UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
-_EXAMPLE = "--columns time=NAME,id=NAME,x=NAME,y=NAME"
+"""The columns that every trace has."""
+DEGREE_KEYS = {"lon": "x", "lat": "y"}
+SKIPPED = ("_", "-", "")
+_COLUMN_KEYS = (*ROLES, *DEGREE_KEYS, "cost")
+_SETTING_KEYS = ("unit", "crs", "check")
 
 
 @dataclass(frozen=True)
 class Columns:
-    names: dict[str, str] = field(default_factory=lambda: {role: role for role in ROLES})
-    """The header to look for, by role."""
-    places: dict[str, int] = field(default_factory=dict)
-    """The column of each role, from 0, that holds where no header names it."""
-    any_header: bool = False
-    """Whether `places` also overrule a header with other names."""
-    unit: float | None = None
-    """Seconds in one unit of time."""
+    """What the user said about a table's columns. What is not said is read from the header."""
 
-    def in_header(self, header: Sequence[str]) -> dict[str, int] | None:
-        """The column of each role, if this is the header."""
-        folded = [_folded(name) for name in header]
-        if not self.names or not set(self.names.values()) <= set(folded):
-            return None
-        for name in self.names.values():
-            if folded.count(name) > 1:
-                raise InputError(
-                    f"two columns are called {quoted(name)}; choose by number, as in --columns x=3"
-                )
-        return _apart(self.places | {role: folded.index(name) for role, name in self.names.items()})
+    named: dict[str, str] = field(default_factory=dict)
+    """A header or a column's number from 1, by key."""
+    listed: tuple[str, ...] = ()
+    """A name for each column in order, if the option is a plain list."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """The text of `unit`, `crs` and `check`."""
 
-    def complete(self) -> bool:
-        """Whether it can do without a header."""
-        return len(self.places) == len(ROLES)
+    @property
+    def unit(self) -> float | None:
+        """The seconds in one unit of time."""
+        return _parse_unit(self.settings["unit"]) if "unit" in self.settings else None
 
-    def not_found(self, header: Sequence[str]) -> InputError:
-        folded = [_folded(name) for name in header]
-        missing = " or ".join(quoted(name) for name in self.names.values() if name not in folded)
-        found = ", ".join(quoted(name) for name in header[:20])
-        if not missing:
-            return InputError(f"--columns names a column beyond the last of {found}")
-        return InputError(
-            f"no column is called {missing}, among {found}; name them with {_EXAMPLE}"
-        )
+    @property
+    def check(self) -> bool:
+        """Whether to refuse a reading that the data makes unlikely."""
+        return self.settings.get("check") not in ("no", "false", "off")
+
+    def option_with(self, **changes: str) -> str:
+        """The whole option as the user should type it, with these keys added or replaced."""
+        pairs = self.named | self.settings | changes
+        items = [*self.listed, *(f"{key}={value}" for key, value in pairs.items())]
+        return f"--columns {shlex.quote(','.join(items))}"
 
 
 def parse_columns(text: str | None) -> Columns:
-    """From `role=header` or `role=number` pairs, or from a plain list; either may add `unit=`."""
+    """Parse `role=header` or `role=number` pairs, or a plain list; either may add settings."""
     items = [item.partition("=") for item in (text or "").split(",") if text]
-    listed = [_folded(name) for name, sign, _ in items if not sign]
-    pairs = {_folded(key): _folded(value) for key, sign, value in items if sign}
+    listed = [name.strip() for name, sign, _ in items if not sign]
+    pairs = {folded(key): value.strip() for key, sign, value in items if sign}
     if len(listed) + len(pairs) < len(items):
         raise InputError("--columns gives the same key twice")
-    unit = _unit(pairs.pop("unit")) if "unit" in pairs else None
+    settings = {key: pairs.pop(key).casefold() for key in _SETTING_KEYS if key in pairs}
+    _check_settings(settings)
     if any(listed) and pairs:
-        raise InputError(f"write either {_EXAMPLE} or a plain list such as time,id,x,y, not both")
+        raise InputError(
+            "write either --columns time=NAME,id=NAME,x=NAME,y=NAME or a plain list such as "
+            "time,id,x,y, not both"
+        )
     if any(listed) and not all(name.isdecimal() for name in listed):
-        return _from_list(listed, unit)
+        return Columns(listed=tuple(listed), settings=settings)
     if any(listed):
         if len(listed) != len(ROLES):
             raise InputError("--columns needs four numbers: those of time, id, x and y")
         pairs = dict(zip(ROLES, listed, strict=True))
-    for role, name in pairs.items():
-        if role not in ROLES:
-            known = choices(role, [*ROLES, "unit"])
-            raise InputError(f"unknown key {quoted(role)} in --columns; {known}")
+    for key, name in pairs.items():
+        if key not in _COLUMN_KEYS:
+            known = choices(key, [*_COLUMN_KEYS, *_SETTING_KEYS])
+            raise InputError(f"unknown key {quoted(key)} in --columns; {known}")
         if name.isdecimal() and int(name) == 0:
             raise InputError("--columns counts from 1, as in time=1,id=2,x=3,y=4")
-    places = _apart({role: int(name) - 1 for role, name in pairs.items() if name.isdecimal()})
-    names = {role: pairs.get(role, role) for role in ROLES if role not in places}
-    return Columns(names, places, True, unit)
+        if DEGREE_KEYS.get(key) in pairs:
+            raise InputError("--columns takes either x and y, or lon and lat")
+    return Columns(pairs, settings=settings)
 
 
-def _from_list(listed: list[str], unit: float | None) -> Columns:
-    """A role's own name stands for it. Other names take the roles left, in order."""
-    unnamed = [role for role in ROLES if role not in listed]
-    others = [name for name in listed if name not in (*ROLES, "", "_", "-")]
-    if any(listed.count(role) > 1 for role in ROLES) or (unnamed and len(others) != len(unnamed)):
-        raise InputError(
-            "--columns must list time, id, x and y once each, with _ for a column to skip; "
-            f"or write {_EXAMPLE}"
-        )
-    names = {role: role for role in ROLES} | dict(zip(unnamed, others, strict=False))
-    places = _apart({role: listed.index(name) for role, name in names.items()})
-    return Columns(names, places, not unnamed, unit)
+def _check_settings(settings: dict[str, str]) -> None:
+    _parse_unit(settings.get("unit", "s"))
+    if not re.fullmatch(r"epsg:\d+|none", settings.get("crs", "none")):
+        raise InputError(f"crs must be a code such as EPSG:32618, not {quoted(settings['crs'])}")
+    if settings.get("check", "no") not in ("yes", "true", "on", "no", "false", "off"):
+        raise InputError(f"check must be yes or no, not {quoted(settings['check'])}")
 
 
-def _unit(text: str) -> float:
+def _parse_unit(text: str) -> float:
     top, _, bottom = text.partition("/")
     try:
         seconds = UNITS.get(text) or float(top) / float(bottom or 1)
@@ -103,13 +96,3 @@ def _unit(text: str) -> float:
             f"not {quoted(text)}"
         )
     return seconds
-
-
-def _apart(places: dict[str, int]) -> dict[str, int]:
-    if len(set(places.values())) < len(places):
-        raise InputError("--columns gives one column to two of time, id, x and y")
-    return places
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.strip("#\"'\ufeff \t").casefold().split())

@@ -1,10 +1,11 @@
-"""A world that fits a trace, and whether a given one does."""
+"""Fits a world to a trace, and checks that a given world, step and gap suit it."""
 
 import math
 
 import numpy as np
 
 from zonemesh.arrays import FloatArray, Positions
+from zonemesh.balancer.offline.traces.trace import Trace
 from zonemesh.errors import InputError
 from zonemesh.world.grid import DEFAULT_SETUP, World
 
@@ -15,8 +16,8 @@ _AVATARS_PER_SERVER = 20
 _CELLS_PER_SERVER = 128
 
 
-def fitted_world(positions: Positions, avatars: float) -> tuple[World, int]:
-    """A grid of round numbers over the positions, and how many servers suit this many avatars."""
+def fitted_world(positions: Positions, avatars: float) -> World:
+    """A grid of round numbers over the positions, with finer cells for more avatars."""
     low, high = np.quantile(positions, [_STRAYS, 1 - _STRAYS], axis=0)
     margin = (high - low).max() / 4
     near = positions[((positions >= low - margin) & (positions <= high + margin)).all(axis=1)]
@@ -28,12 +29,51 @@ def fitted_world(positions: Positions, avatars: float) -> tuple[World, int]:
     usual = DEFAULT_SETUP.world
     view_radius = _tidy(cell_size * usual.view_radius / usual.cell_size)
     origin = _tidy(first[0] * cell_size), _tidy(first[1] * cell_size)
-    servers = min(max(8, columns * rows // _CELLS_PER_SERVER), avatars // _AVATARS_PER_SERVER, 256)
-    return World(columns, rows, cell_size, view_radius, origin), int(max(2, servers))
+    return World(columns, rows, cell_size, view_radius, origin)
+
+
+def server_count(world: World, avatars: float) -> int:
+    """How many servers suit a world with this many avatars."""
+    servers = min(max(8, world.cells // _CELLS_PER_SERVER), avatars // _AVATARS_PER_SERVER, 256)
+    return int(max(2, servers))
+
+
+def share_on_ground(world: World, positions: FloatArray) -> float:
+    """The share of positions that are on a map's walkable tiles."""
+    assert world.ground is not None
+    shape = world.ground.shape[::-1]
+    tiles = np.floor((positions - world.origin) / world.size * shape)
+    x, y = tiles[((tiles >= 0) & (tiles < shape)).all(axis=1)].astype(int).T
+    return float(world.ground[y, x].sum() / len(positions))
+
+
+def check_pace(trace: Trace, step: float, gap: float, interpolate: bool, advice: str) -> list[str]:
+    """Refuse rows far too sparse for the step. Returns notes on an odd pace.
+
+    `advice` says how to give the times another unit, if they can have one.
+    """
+    pace = f"An avatar has a row about every {trace.interval:g} s"
+    if trace.interval >= 100 * max(step, 1) and not interpolate:
+        raise InputError(
+            f"{pace.lower()}, so most frames would be alike; "
+            f"raise --step, add --interpolate{advice}"
+        )
+    if not trace.interval:
+        return ["No id has rows at two times, so nobody moves."]
+    if gap < trace.interval * 0.99:
+        return [f"{pace}, so with --gap {gap:g} it is absent from some frames."]
+    if advice and not step / 500 < trace.interval < 10 * step:
+        return [f"{pace}. If times are not seconds, say so, as in --columns unit=ms or unit=1/30."]
+    if (share := trace.share_of_intervals_above(gap)) > 0.05:
+        return [
+            f"{share:.0%} of the waits for an avatar's next row are longer than the gap of "
+            f"{gap:g} s, and count as absences. If they are not, raise --gap."
+        ]
+    return []
 
 
 def check_fit(world: World, positions: Positions) -> list[str]:
-    """Refuse a world that most positions are outside. Gives notes on a poor fit."""
+    """Refuse a world that most positions are outside. Returns notes on a poor fit."""
     far = np.add(world.origin, world.size)
     inside = ((positions >= world.origin) & (positions <= far)).all(axis=1)
     spans = (

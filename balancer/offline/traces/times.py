@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from zonemesh.balancer.offline.traces.columns import UNITS
+from zonemesh.balancer.offline.traces import headers
+from zonemesh.balancer.offline.traces.columns import Columns
+from zonemesh.balancer.offline.traces.headers import UNITS
 from zonemesh.errors import InputError
 from zonemesh.text import quoted
 
@@ -17,14 +19,14 @@ _SPELT = (
     r"[\s\x{202f}]*(?:([AP])\.?M\.?)?\s*(?:Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?\s*$"
 )
 _FROM_PARTS = """coalesce(
-    getvariable('midnights')[part.day]
-    + 3600 * CASE part.half
-        WHEN '' THEN try_cast(part.hours AS DOUBLE)
-        ELSE try_cast(part.hours AS DOUBLE) % 12 + if(part.half = 'P', 12, 0) END
-    + 60 * try_cast(part.minutes AS DOUBLE)
-    + ('0' || replace(part.seconds, ',', '.'))::DOUBLE
-    - if(part.sign = '-', -60, 60)
-        * (60 * ('0' || part.zone_hours)::INT + ('0' || part.zone_minutes)::INT),
+    getvariable('midnights')[piece.day]
+    + 3600 * CASE piece.half
+        WHEN '' THEN try_cast(piece.hours AS DOUBLE)
+        ELSE try_cast(piece.hours AS DOUBLE) % 12 + if(piece.half = 'P', 12, 0) END
+    + 60 * try_cast(piece.minutes AS DOUBLE)
+    + ('0' || replace(piece.seconds, ',', '.'))::DOUBLE
+    - if(piece.sign = '-', -60, 60)
+        * (60 * ('0' || piece.zone_hours)::INT + ('0' || piece.zone_minutes)::INT),
     getvariable('midnights')[nullif(upper(trim(time)), '')])"""
 """The seconds in a time that `_SPELT` took apart, or else in a day with no clock time."""
 _DAY_FORMATS = [
@@ -40,32 +42,46 @@ _SHEET_DAYS = (30_000, 70_000)
 """The years 1982 to 2091, as spreadsheets count days."""
 
 
-def seconds_per_unit(
-    times: DuckDBPyRelation, dated: bool, unit: float | None, notes: list[str]
-) -> float:
-    """The given unit, or else seconds, unless the times cannot be those."""
-    if dated and unit:
+def check_rate_given(name: str, columns: Columns) -> None:
+    """Refuse a time column named as ticks or frames, unless their rate is given."""
+    if headers.counts_frames(name) and not (columns.unit or headers.time_unit(name)):
+        raise InputError(
+            f"the column {quoted(name)} counts ticks or frames, so it needs their rate; use "
+            f"{columns.option_with(unit='1/RATE')}, such as unit=1/64 for 64 a second"
+        )
+
+
+def time_unit(times: DuckDBPyRelation, is_dated: bool, name: str, columns: Columns) -> float:
+    """The seconds in one unit of `times`: as given, as their column's name says, or as they fit."""
+    if is_dated and columns.unit:
         raise InputError("its times are dates or clock times, which take no unit=")
     figures = "min(time), max(time), count_if(time BETWEEN 6 * 3600 AND 18 * 3600)"
     first, last, by_day = times.aggregate(figures).fetchall()[0]
-    if dated and not by_day and first < 6 * 3600 and 18 * 3600 < last < UNITS["d"]:
+    if is_dated and not by_day and first < 6 * 3600 and 18 * 3600 < last < UNITS["d"]:
         raise InputError("its clock times seem to pass midnight; save them with their dates")
-    if dated or unit:
-        return unit or 1.0
+    if is_dated or columns.unit:
+        return columns.unit or 1.0
+    if stated := headers.time_unit(name):
+        return UNITS[stated]
     if _SHEET_DAYS[0] < first < last < min(first + 3, _SHEET_DAYS[1]):
         raise InputError(
-            f"times from {first:.10g} to {last:.10g} look like a spreadsheet's days; "
-            "say which they are, with --columns unit=d or unit=s"
+            f"times from {first:.10g} to {last:.10g} look like a spreadsheet's days; say which "
+            f"they are, with {columns.option_with(unit='d')} or unit=s"
+        )
+    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d([0-5]\d){1,2}", f"{first:.0f}"):
+        raise InputError(
+            f"times such as {first:.0f} look like dates without separators; save them as "
+            f"2024-01-31 18:00:05, or give their unit, as in {columns.option_with(unit='ms')}"
         )
     if abs(first) < 1e11:
         return 1.0
-    name = next((name for name, seconds in UNITS.items() if 1e9 <= first * seconds < 4e9), None)
-    if name is None:
+    since_1970 = [seconds for seconds in UNITS.values() if 1e9 <= first * seconds < 4e9]
+    if not since_1970:
         raise InputError(
-            f"{first:g} is too large for seconds; give a unit, as in --columns unit=ms"
+            f"{first:g} is too large for seconds; give a unit, as in "
+            + columns.option_with(unit="ms")
         )
-    notes.append(f"Times are read as {name} since 1970.")
-    return UNITS[name]
+    return since_1970[0]
 
 
 def date_reader(db: DuckDBPyConnection, sample: set[str]) -> str:
@@ -89,7 +105,7 @@ def date_reader(db: DuckDBPyConnection, sample: set[str]) -> str:
     midnights = midnights or {"": 0.0}
     lists = [list(midnights), list(midnights.values())]
     db.execute("SET VARIABLE midnights = map(?::VARCHAR[], ?::DOUBLE[])", lists)
-    return f"list_transform([{parts}], lambda part: {_FROM_PARTS})[1]"
+    return f"list_transform([{parts}], lambda piece: {_FROM_PARTS})[1]"
 
 
 def _midnights(days: list[str]) -> dict[str, float]:

@@ -47,7 +47,7 @@ def test_the_worked_case_with_absences_gets_its_figures():
     figures = scored(case, lambda _: np.arange(256, dtype=np.int32) % 16 // 4)
     expected = {"waste": 2.45, "peak": 3.2737, "cross": 0.1568, "overload": 0.9695}
     expected |= {"fragments": 0, "fragment_groups": 0, "forced": 0, "walked": 0.1938}
-    assert figures == pytest.approx(expected, abs=5e-5)
+    assert {name: figures[name] for name in expected} == pytest.approx(expected, abs=5e-5)
 
 
 def test_pedestrians_with_no_header_are_all_read():
@@ -86,7 +86,7 @@ def test_a_fitted_world_holds_the_crowd_ignores_a_stray_and_can_be_saved(tmp_pat
     assert used(case) == pytest.approx(0.7, abs=0.02)
     (tmp_path / "world.toml").write_text(setup_toml(case.setup))
     saved = trace_case(tmp_path / "t.csv", read_setup(tmp_path / "world.toml"))
-    assert (case.fitted, saved.fitted) == (True, False)
+    assert (case.fitted_toml, saved.fitted_toml) == (setup_toml(case.setup), "")
     assert [load.weights.tolist() for load in saved.loads()] == [
         load.weights.tolist() for load in case.loads()
     ]
@@ -113,3 +113,31 @@ def test_a_trace_that_would_score_nothing_true_is_refused(tmp_path, world, setti
     path = written(tmp_path / "t.csv", [(time, [[10, 10], [20, 20]]) for time in (0, 10)])
     with pytest.raises(InputError, match=cause):
         trace_case(path, Setup(world, (1.0,)), **settings)
+
+
+def test_a_trace_takes_its_options_from_the_file_beside_it_unless_they_are_given(tmp_path):
+    path = written(tmp_path / "t.1.csv.gz", [(time, [[10, 10]]) for time in range(0, 9000, 1000)])
+    beside = tmp_path / "t.1.toml"
+    beside.write_text("[world]\nrows = 3\n[trace]\ncolumns = 'unit=ms'\nstep = 2\nfrom = 2")
+    case = case_from(path)
+    assert (case.setup.world.rows, case.frame_count, case.timing.start) == (3, 4, 2)
+    case = case_from(path, DEFAULT_SETUP, step=1)
+    assert (case.setup.world.rows, case.frame_count) == (15, 7)
+    beside.write_text("")  # as `2> t.1.toml` leaves it
+    assert case_from(path, columns="unit=ms").fitted_toml
+    beside.write_text("step = 2")
+    with pytest.raises(InputError, match=r"step belongs under the line \[trace\]"):
+        case_from(path)
+
+
+def test_on_a_map_alone_a_traces_positions_count_tiles_and_the_world_can_be_saved(tmp_path):
+    rows = ["." * 20 + "@" * 21] * 31
+    (level := tmp_path / "level.map").write_text("\n".join(["height 31", "width 41", "map", *rows]))
+    case = case_from(
+        written(tmp_path / "t.csv", [(t, [[19.5, 30.5], [t, 1]]) for t in (0, 1)]), world=level
+    )
+    world = case.setup.world
+    assert (world.columns, world.rows, world.cell_size, world.open.sum()) == (21, 16, 2, 160)
+    (tmp_path / "saved.toml").write_text(case.fitted_toml)
+    assert np.array_equal(read_setup(tmp_path / "saved.toml").world.ground, world.ground)
+    assert case_from("roam", world=level).setup.world.size == (21 * 50, 16 * 50)

@@ -1,6 +1,7 @@
-"""What `compare` and `reproduce` share: lists of strategies, processes, and a progress bar."""
+"""What long offline commands share: lists of strategies, processes, and a progress bar."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -25,10 +26,21 @@ def strategy_texts(values: Iterable[str]) -> list[str]:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Shows the share done on standard error, and sends anything printed meanwhile there too."""
+    if not sys.stderr.isatty():
+        with redirect_stdout(sys.stderr):
+            yield lambda share: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
-    with redirect_stdout(sys.stderr), bar:
+    # With soft wrapping, a long comment stays on one line.
+    bar = Progress(console=Console(stderr=True, soft_wrap=True), transient=True)
+    with bar, redirect_stdout(sys.stderr):
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
+
+
+def exit_cleanly_on_sigterm() -> None:
+    """Have SIGTERM unwind the running command, so that a trace's temporary files are removed."""
+    before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))

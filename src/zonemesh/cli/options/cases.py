@@ -1,25 +1,27 @@
 """The options on movement, world and timing that `simulate`, `compare` and `train` share.
 
-Each is named as the argument of `balancer.cases.case_from` that it sets, but for `world`.
+Each is named as in `case_options.OPTIONS`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from zonemesh.balancer.offline.scenarios.registry import SIZES, is_scenario
 from zonemesh.errors import InputError
+from zonemesh.text import print_comments
 
 if TYPE_CHECKING:
     from zonemesh.balancer.offline.cases import Case
-    from zonemesh.balancer.offline.comparison.results import CaseInfo
 
 world_option = click.option(
     "--world",
     type=click.Path(path_type=Path),
-    help="A world file. Without one, a trace gets a world fitted to it.",
+    help="A world file or a .map. Without one, a trace takes the .toml beside it, or gets a "
+    "world fitted to it.",
 )
 size_option = click.option(
     "--size",
@@ -42,8 +44,28 @@ gap_option = click.option(
 every_option = click.option("--every", default=5.0, help="Seconds between chances to plan.")
 columns_option = click.option(
     "--columns",
-    help="A trace's columns: time=ts,id=recorder,x=px,y=pz for other headers, or time,id,_,x,y "
-    "for none. Add unit=ms or unit=1/30 if times are not seconds.",
+    multiple=True,
+    callback=lambda context, parameter, texts: ",".join(texts) or None,
+    help="A trace's columns: time=ts,id=player,x=px,y=pz for other headers, or time,id,_,x,y "
+    "for none; lon and lat for degrees. Add unit=ms or unit=1/30 if times are not seconds.",
+)
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=lambda context, parameter, texts: list(texts) or None,
+    metavar="COLUMN=VALUE",
+    help="Keep a trace's rows with this value (or != for the others). It may be repeated.",
+)
+from_option = click.option(
+    "--from", "start", type=float, help="Leave out a trace's first so many seconds."
+)
+until_option = click.option(
+    "--until", type=float, help="Stop this many seconds after a trace's start."
+)
+interpolate_option = click.option(
+    "--interpolate",
+    is_flag=True,
+    help="Move avatars steadily between a trace's rows, but not across a gap or a teleport.",
 )
 
 
@@ -61,30 +83,50 @@ handoff_cost_option = click.option(
 )
 
 
+def case_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add all the options above to a command."""
+    shared = world_option, step_option, every_option, handoff_cost_option
+    traces = columns_option, where_option, from_option, until_option, gap_option, interpolate_option
+    for option in reversed([*shared, *traces, size_option, avatars_option, seconds_option]):
+        command = option(command)
+    return command
+
+
+def typed_by_user(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The running command's values without its defaults, which must not overrule a file's."""
+    source_of = click.get_current_context().get_parameter_source
+    return {name: values[name] for name in values if source_of(name) != ParameterSource.DEFAULT}
+
+
 def refuse_idle(sources: Sequence[str], settings: Mapping[str, object]) -> None:
     """Refuse an option that none of the traces and scenarios would use."""
+    from zonemesh.balancer.offline.case_options import SCENARIO_OPTIONS, TRACE_OPTIONS
+
     scenarios = [is_scenario(source) for source in sources]
     if all(scenarios):
-        kind, idle = "traces", ["gap", "columns"]
+        kind, idle = "traces", TRACE_OPTIONS
     elif not any(scenarios) and all(Path(source).exists() for source in sources):
-        kind, idle = "scenarios", ["size", "avatars", "seconds"]
+        kind, idle = "scenarios", SCENARIO_OPTIONS
     else:
         return
     for name in idle:
-        if settings.get(name) is not None:
-            raise InputError(f"--{name} is only for {kind}, not for {', '.join(sources)}")
+        if settings.get(name) is not None and settings[name] is not False:
+            flag = "from" if name == "start" else name
+            raise InputError(f"--{flag} is only for {kind}, not for {', '.join(sources)}")
 
 
-def tell_about(case: "Case | CaseInfo") -> None:
-    """Print a case's notes and fitted world to standard error, which stays a valid world file."""
-    from zonemesh.world.files import setup_toml
+def tell_about(case: "Case") -> None:
+    """Print what was read, and any fitted world, to standard error, which stays a world file."""
+    print_comments(case.comments)
+    show_fitted_world(case.fitted_toml)
 
-    for note in case.notes:
-        click.echo(f"# Note: {note}", err=True)
-    if case.fitted:
-        click.echo(
-            "# A world fitted to the trace. The view radius and the servers are guesses:\n"
-            "# save this, set your game's own, and pass it with --world.\n"
-            + setup_toml(case.setup),
-            err=True,
+
+def show_fitted_world(toml: str, trace: str = "the trace") -> None:
+    if toml:
+        print_comments(
+            [
+                f"A world fitted to {trace}. The view radius and the servers are guesses:",
+                "save this, set your game's own, and pass it with --world.",
+            ]
         )
+        click.echo(toml, err=True)

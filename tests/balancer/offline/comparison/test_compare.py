@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import math
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +13,10 @@ from playwright.sync_api import sync_playwright
 
 from tests.balancer.strategies.crowds import islands
 from zonemesh.balancer.offline.cases import case_from
-from zonemesh.balancer.offline.comparison.compare import Source, compare, compare_sources
+from zonemesh.balancer.offline.comparison.batches import Source, compare_sources
+from zonemesh.balancer.offline.comparison.compare import compare
 from zonemesh.balancer.offline.comparison.exports import as_csv, as_json, as_text
-from zonemesh.balancer.offline.comparison.report import as_html
+from zonemesh.balancer.offline.comparison.report import render_report
 from zonemesh.balancer.offline.comparison.results import Estimate
 from zonemesh.balancer.offline.simulator import Simulation, planner_for
 from zonemesh.balancer.strategies.published.kdtree import KdTree
@@ -59,6 +61,7 @@ def test_each_run_has_the_figures_that_the_simulator_gives_alone():
         assert run.result.series.handoffs.mean() == pytest.approx(handoffs)
 
 
+@pytest.mark.slow
 def test_processes_give_the_same_results_in_the_same_order():
     shares = []
     alone, spread = (
@@ -105,18 +108,20 @@ def test_csv_keeps_names_from_running_as_formulas(mixed):
     assert float(rows[0]["waste"]) == mixed.runs[0].result.figures.waste
 
 
+@pytest.mark.slow
 def test_frames_with_nobody_in_them_leave_gaps_and_not_nans(tmp_path):
     rows = [f"{t},{i},{10 + 60 * i},10" for t in [*range(4), *range(40, 44)] for i in range(3)]
     (tmp_path / "gappy.csv").write_text("\n".join(["time,id,x,y", *rows]))
     comparison = compare([tmp_path / "gappy.csv"], ["static"], [0], jobs=1)
     assert None in json.loads(as_json(comparison))["runs"][0]["over_time"]["peak"]
-    assert "nan" not in as_html(comparison)
+    assert not re.search(r"\bnan\b", render_report(comparison)[0])
 
 
+@pytest.mark.slow
 def test_the_report_draws_in_a_browser_and_loads_nothing(mixed, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
-    (report := tmp_path / "report.html").write_text(as_html(mixed), "utf-8")
+    (report := tmp_path / "report.html").write_text(render_report(mixed)[0], "utf-8")
     requests, complaints = [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
@@ -125,7 +130,7 @@ def test_the_report_draws_in_a_browser_and_loads_nothing(mixed, tmp_path):
         page.goto(report.as_uri())
         assert page.locator("img, b, script").count() == 0
         assert HOSTILE in page.inner_text("main")
-        assert page.locator(".charts svg").count() == 2 * 4
-        assert page.locator(".map .walls").count() == 2 * 2
-        assert page.locator(".map .borders").first.bounding_box()["width"] > 50
+        assert page.locator(".chart > svg").count() == 2 * 4
+        assert page.locator(".chart > svg").first.bounding_box()["width"] > 500
+        assert page.inner_text("h1") == mixed.finding
     assert (requests, complaints) == ([report.as_uri()], [])

@@ -1,36 +1,23 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import random
 import zipfile
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 from statistics import median
 
 import duckdb
 import pytest
 
-from zonemesh.balancer.offline.traces import reader, tables
+from tests.balancer.offline.traces.samples import EXPECTED, ROWS, seen, table
+from zonemesh.balancer.offline.traces import delimited, parsing, reader
 from zonemesh.balancer.offline.traces import trace as trace_module
 from zonemesh.balancer.offline.traces.database import database
 from zonemesh.balancer.offline.traces.reader import read_trace
 from zonemesh.errors import InputError
-
-ROWS = [
-    (time, avatar, 1200.25 * avatar - 1500 + time, 7.5 + time)
-    for time in range(6)
-    for avatar in range(3)
-]
-EXPECTED = [sorted([x, y] for at, _, x, y in ROWS if at == time) for time in range(6)]
-EVENING = datetime(2024, 1, 31, 23, 59, 57)
-
-
-def table(line="{t},{i},{x},{y}", header="time,id,x,y\n", rows=ROWS, start=EVENING):
-    return header + "".join(
-        line.format(t=t, i=i, x=x, y=y, ms=t * 1000, d=start + timedelta(seconds=t)) + "\n"
-        for t, i, x, y in rows
-    )
 
 
 def zipped(*texts):
@@ -40,22 +27,9 @@ def zipped(*texts):
     return buffer.getvalue()
 
 
-def seen(trace):
-    return [sorted(frame.xy.tolist()) for frame in trace.frames(1.0, 1.0)]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, columns=None, name="trace.csv"):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_trace(path, columns)
-
-    return read
-
-
 CLEAN = table()
 SEMICOLONS = table("{t};{i};{x:,};{y}", "time;id;x;y\n")
+JSON_LINES = table('{{"time": {t}, "id": {i}, "x": {x}, "y": {y}}}', "")
 SAME = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -93,6 +67,33 @@ SAME = {
     "clock times": table("0:01:0{t},{i},{x},{y}"),
     "a change of zone": table("2024-10-27 02:59:5{t}+02:00,{i},{x},{y}", rows=ROWS[:9])
     + table("2024-10-27 01:59:5{t}+01:00,{i},{x},{y}", "", ROWS[9:]),
+    "per cent comments": "% made by hand\n%\n% time id x y\n"
+    + table("{t} {i} {x} {y}", "").replace("\n2 0", "\n% 2 0 5 5\n%lap 2\n2 0"),
+    "a sentence about the columns": "# the frame rate, and x and y of an id\n" + CLEAN,
+    "ids after a hash": table("#{i},{t},{x},{y}", "id,time,x,y\n"),
+    "usual headers": table(header="timestamp,player_id,pos_x,pos_y\n"),
+    "camel case": table("{t},{i},{x},{y},1,1", "GameTime,entityId,posX,posY,velX,velY\n"),
+    "units in headers": table(header="Time [s],Agent,x (m),y/m\n"),
+    "a unit in the time's name": table("{ms},{i},{x},{y}", "time_ms,id,x,y\n"),
+    "a unit in camel case": table("{ms}000,{i},{x},{y}", "timestampUs,taxi_id,x,y\n"),
+    "a time beside a frame": table("{ms},{t},{i},{x},{y}", "frame,t,id,x,y\n"),
+    "a date beside a clock": table("{d:%Y-%m-%d,%H:%M:%S},{i},{x},{y}", "date,time,id,x,y\n"),
+    "one map": table("{t},{i},{x},{y},dust", "time,id,x,y,map\n"),
+    "JSON Lines": JSON_LINES,
+    "JSON Lines from Windows": ("// log\n\n" + JSON_LINES).replace("\n", "\r\n").encode("utf-16"),
+    "JSON Lines in gzip": gzip.compress(JSON_LINES.encode()),
+    "a JSON array": "[\n" + JSON_LINES.strip().replace("\n", ",\n") + "\n]",
+    "JSON with mixed types": JSON_LINES.replace('"id": 1', '"id": "1"', 2).replace("7.5", '"7.5"'),
+    "JSON with other events": '{"time": 0, "chat": "hi"}\n' + JSON_LINES,
+    "JSON with dates": table(
+        '{{"ts": "{d:%m-%d-%Y %H:%M:%S}", "id": {i}, "x": {x}, "y": {y}}}', ""
+    ),
+    "nested JSON": table('{{"t": {t}, "player": {{"id": {i}}}, "pos": [{x}, {y}]}}', ""),
+    "JSON with a frame on each line": "".join(
+        json.dumps({"time": time, "players": [{"id": x - time, "x": x, "y": y} for x, y in crowd]})
+        + "\n"
+        for time, crowd in enumerate(EXPECTED)
+    ),
     "milliseconds since 1970": table("170000000{ms:04},{i},{x},{y}"),
 }
 
@@ -111,9 +112,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, content):
         (table("{i},{t},{x},{y}", "id,time,x,y\n"), "id,time,x,y"),
         (table("{i},{t},{x},{y}", "a,b,c,d\n"), "id,time,x,y"),
         (table("{i},{t},{x},{y}", "a,b,x,y\n"), "id=1,time=2"),
-        (table("{t}.0\t{i}.0\t{x}\t{y}", ""), "frame,id,x,y"),
+        (table("{t}.0\t{i}.0\t{x}\t{y}", ""), "frame,id,x,y,unit=1"),
         (table("p{i} {t} 0 {x} {y}", "A title\n"), "id,time,_,x,y"),
         (table("{y};{x};{i};{t}", "").replace(".", ","), "time=4,id=3,x=2,y=1"),
+        (table("{t},{i},{x},{y}", "Round 7,,,\n"), "frame,id,x,y,unit=1"),
+        (table(header="time,id,long,lat\n"), "crs=none"),
         (table("{ms},{i},{x},{y}"), "unit=ms"),
         (table("{t}0,{i},{x},{y}", ""), "time,id,x,y,unit=1/10"),
     ],
@@ -134,10 +137,15 @@ def test_a_spreadsheets_days_are_read_once_named(read):
 REFUSED = {
     "it is empty": "\n \n",
     "no rows with a position": "time,id,x,y\n",
-    "no header": table(header=""),
-    "no column is called 'time', among 'ts'": table(header="ts,id,x,y\n"),
+    "no column is called 'time' or the like, among 'when'": table(header="when,id,x,y\n"),
+    "several columns could be id": table("{t},{i},{x},{y},1", "time,user_id,x,y,ship_id\n"),
+    "nobody would move": table("{t},{t}{i},{x},{y},{i}", "time,id,x,y,player\n"),
+    "dates without separators": table("{d:%Y%m%d%H%M%S},{i},{x},{y}"),
+    "Malformed JSON": '{"time": 0, "id": 1, "x": 0, "y": 0}\n{"time": 1, "id": 1, "x": 0, "y',
+    "record 2: x is 'abc'": JSON_LINES.replace("-299.75", '"abc"'),
     "two columns are called 'x'": table("{t},{i},{x},{y},1", "time,id,x,y,X\n"),
     "row 23: x is 'abc'": "Title\n\n" + CLEAN + "\n6,0,abc,1\n",
+    "row 20: the time '#REF!'": CLEAN + "#REF!,0,1,1\n",
     "row 20: y is empty": CLEAN + "6,0,1",
     "row 20: id is empty": CLEAN + "6,,1,1\n",
     "row 20: x is 'inf'": CLEAN + "6,0,inf,1\n",
@@ -157,8 +165,8 @@ REFUSED = {
     "cut short": gzip.compress(CLEAN.encode())[:-20],
     "damaged": b"\x28\xb5\x2f\xfd" + b"junk" * 9,
     "holds 2 files": zipped(CLEAN, CLEAN),
-    "not CSV, TSV or Parquet": b"\x89PNG\0\0\0" * 10,
-    "a line is longer": "x" * (tables.MAX_LINE + 1),
+    "not CSV, TSV, JSON Lines or Parquet": b"\x89PNG\0\0\0" * 10,
+    "a line is longer": "x" * (delimited.MAX_LINE + 1),
     "cannot read": b"PAR1 and nothing more",
 }
 
@@ -235,7 +243,7 @@ def test_the_last_of_two_rows_for_one_moment_counts(read):
 
 
 def test_past_the_limit_of_rows_a_trace_is_refused(read, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_ROWS", 17)
+    monkeypatch.setattr(parsing, "MAX_ROWS", 17)
     with pytest.raises(InputError, match="limit of 17 rows"):
         read(CLEAN)
 
