@@ -133,6 +133,7 @@ services:
       LOCUST_WEB_HOST: 0.0.0.0
       # The gateway's public URL is for players outside Compose's network.
       ZONEMESH_GATEWAY: ws://gateway:8002
+      no_proxy: balancer,gateway
     ports: ["127.0.0.1:8089:8089"]
     depends_on:
       gateway: {condition: service_healthy}

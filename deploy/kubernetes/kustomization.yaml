@@ -4,6 +4,8 @@ kind: Kustomization
 namespace: zonemesh
 
 resources: [namespace.yaml, redis.yaml, balancer.yaml, cell.yaml, gateway.yaml]
+# With KEDA installed, this lets the number of cell servers follow the crowd:
+# components: [autoscaling]
 
 labels:
   - pairs: {app.kubernetes.io/name: zonemesh}
@@ -35,4 +37,4 @@ secretGenerator:
 
 patches:
   - path: every-process.yaml
-    target: {kind: Deployment}
+    target: {kind: Deployment, name: "balancer|cell|gateway"}

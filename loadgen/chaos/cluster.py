@@ -33,6 +33,8 @@ class ChaosCluster:
     def __init__(self, data: Path, servers: int, game: str) -> None:
         data.mkdir(parents=True, exist_ok=True)
         (data / "world.toml").write_text(WORLD.format(capacities=[CAPACITY] * servers))
+        self.servers = servers
+        """The count at the start."""
         self.poisoned = data / "poisoned"
         """The file that holds the id of the avatar on which the game fails, if any."""
         self.poisoned.write_text("")

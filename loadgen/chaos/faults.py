@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-How = Literal["kill", "terminate", "freeze", "cut", "poison", "mix", "fail over", "stop", "starve"]
+How = Literal[
+    "kill", "terminate", "freeze", "cut", "poison", "mix", "fail over", "stop", "starve", "resize"
+]
 
 BRIEF = 0.3, 1.5
 """Seconds: over before anybody is declared dead."""
@@ -68,6 +70,8 @@ CATALOGUE: tuple[tuple[Action, ...], ...] = (
     (Action("kill", "standby"),),
     (Action("fail over", "redis"),),
     (Action("stop", "everything"),),
+    (Action("resize", "fleet"),),
+    (Action("resize", "fleet"), Action("kill", "leader")),
     (Action("kill", "cell"), Action("starve", "everything")),
 )
 KINDS = [Fault(actions, 0.0).kind for actions in CATALOGUE]

@@ -9,11 +9,12 @@ from functools import partial
 
 from zonemesh.errors import InputError
 from zonemesh.loadgen.chaos.checks import wait_until_passes
-from zonemesh.loadgen.chaos.cluster import ChaosCluster
+from zonemesh.loadgen.chaos.cluster import CAPACITY, ChaosCluster
 from zonemesh.loadgen.chaos.failover import failed_over
 from zonemesh.loadgen.chaos.faults import Action
 from zonemesh.loadgen.chaos.network import Cut
 from zonemesh.loadgen.chaos.witnesses import Witness, Witnesses
+from zonemesh.services.launcher.autoscaler import Autoscaler
 from zonemesh.services.launcher.children import Child
 from zonemesh.services.launcher.cluster import service_command
 from zonemesh.services.protocol.player import Refusal
@@ -64,6 +65,8 @@ class Injector:
                 return failed_over(self._cluster, self._witnesses.catch_up)
             case "stop":
                 return self._all_stopped()
+            case "resize":
+                return self._resized()
             case "starve":
                 return self._all_starved()
 
@@ -153,6 +156,25 @@ class Injector:
         for child in local.children.values():
             child.start()
             child.restart = True
+
+    @asynccontextmanager
+    async def _resized(self) -> AsyncIterator[None]:
+        """Adds a server, or drains and stops one if the fleet has grown, as `--autoscale` does."""
+        local, servers = self._cluster.local, self._cluster.servers
+        before = self._cluster.names("cell")
+        wanted = servers if len(before) > servers else servers + 1
+        autoscaler = Autoscaler(local, wanted, wanted, CAPACITY)
+        spare = self._candidates["cell"][-1]
+
+        def check_size() -> str | None:
+            autoscaler.resize(wanted, spare, len(before))
+            return None if len(local.of_kind("cell")) == wanted else f"{spare} has not stopped"
+
+        check_size()
+        self.victims.append(f"{len(before)} to {wanted}")
+        self.may_end |= {spare} if wanted < len(before) else set()
+        yield
+        await wait_until_passes(check_size)
 
     @asynccontextmanager
     async def _all_starved(self) -> AsyncIterator[None]:

@@ -79,7 +79,7 @@ class Runner:
         violations += [
             f"{name} ended, although the fault did not end it; see its log"
             for name, pid in pids.items()
-            if children[name].pid != pid and name not in injector.may_end
+            if name not in injector.may_end and children[name].pid != pid
         ]
         measured = set(witnesses.steady) - injector.may_disconnect or witnesses.steady
         recovery = max(witness.longest_wait for witness in measured)

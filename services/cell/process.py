@@ -63,7 +63,7 @@ class CellProcess(Member):
         self._batch_due, self._planned = asyncio.Event(), asyncio.Event()
         self._shutdown, self._period = Shutdown(self), 1 / options.game.tick_rate
         self._tick_seconds: list[float] = []
-        self._playing = True
+        self._playing, self._is_draining = True, False
 
     async def run(self) -> None:
         """Serves until a signal. Exits with UNSAVED_STATUS if Redis then lacks any changes."""
@@ -88,6 +88,9 @@ class CellProcess(Member):
         else:
             self._server = CellServer(self._game, self._options.limits, incarnation, plan)
         self._links.follow(plan)
+        states = {member.incarnation: member.state for member in plan.servers}
+        self._is_draining = states.get(incarnation) == pb.SERVER_STATE_DRAINING
+        self._shutdown.note_state(self._is_draining)
         self._batch_due.set()
         self._planned.set()
 
@@ -122,12 +125,7 @@ class CellProcess(Member):
             self._client.leave()
 
     def is_drained(self) -> bool:
-        if not (self._server and (plan := self._client.plan)):
-            return True
-        states = {member.incarnation: member.state for member in plan.servers}
-        return (
-            states.get(self._server.incarnation) == pb.SERVER_STATE_DRAINING and self._server.idle
-        )
+        return not self._server or (self._is_draining and self._server.idle)
 
     def save(self) -> bool:
         self._playing = False

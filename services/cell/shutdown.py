@@ -6,12 +6,15 @@ SIGTERM drains first. SIGINT only saves, and a second SIGINT gives up.
 import asyncio
 import logging
 import math
+import os
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 from zonemesh.polling import poll_async
+from zonemesh.services.runtime.settings import DRAINED_FILE_VARIABLE
 from zonemesh.services.runtime.tasks import run_until_one_ends
 
 log = logging.getLogger(__name__)
@@ -59,6 +62,12 @@ class Shutdown:
     def skip_drain(self) -> None:
         self._requested.set()
         self._skip_drain.set()
+
+    def note_state(self, is_draining: bool) -> None:
+        """Tells the launcher of a drain that an operator began, so that it allows no restart."""
+        if (named := os.environ.get(DRAINED_FILE_VARIABLE)) and not self._requested.is_set():
+            with suppress(OSError):
+                (Path(named).touch if is_draining else Path(named).unlink)()
 
     def note_loss(self) -> None:
         """Call it just before the server drops what it holds."""

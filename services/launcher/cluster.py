@@ -1,6 +1,7 @@
 """A cluster of local processes, for `zonemesh up`, tests, chaos and benchmarks."""
 
 import fcntl
+import itertools
 import logging
 import ssl
 import sys
@@ -22,6 +23,7 @@ from zonemesh.services.launcher.ports import free_port
 from zonemesh.services.launcher.redis_server import redis_command
 from zonemesh.services.runtime.credentials import bearer, credential
 from zonemesh.services.runtime.settings import (
+    DRAINED_FILE_VARIABLE,
     LOOPBACK,
     UNSAVED_STATUS,
     Settings,
@@ -50,7 +52,7 @@ class LocalCluster:
         data: Path,
         world: Path | None = None,
         *,
-        capacities: Sequence[float] | None = None,
+        capacities: Sequence[float | str] | None = None,
         strategy: str | None = None,
         balancers: int = 1,
         gateways: int = 1,
@@ -134,7 +136,11 @@ class LocalCluster:
     def gateway_urls(self) -> list[str]:
         return [self._url("ws", child) for child in self.of_kind("gateway")]
 
-    def add_cell(self, capacity: float) -> Child:
+    def is_drained(self, child: Child) -> bool:
+        """Whether an operator has drained this cell server. The server itself notes it."""
+        return self._drained_file(child.name).exists()
+
+    def add_cell(self, capacity: float | str) -> Child:
         """One more cell server, which starts at once if the cluster runs."""
         ports = {name: free_port(self.settings.host) for name in ("port", "metrics_port")}
         return self._add_service("cell", [f"--capacity={capacity}"], **ports)
@@ -155,9 +161,8 @@ class LocalCluster:
     ) -> Child:
         """Any program as a child, with the cluster's settings in its environment."""
         output = self.data / "logs" / f"{name}.log"
-        child = Child(
-            name, kind, command, {**self._env, **(env or {})}, output, 0, ports or {}, restart
-        )
+        env = {**self._env, **(env or {}), DRAINED_FILE_VARIABLE: str(self._drained_file(name))}
+        child = Child(name, kind, command, env, output, 0, ports or {}, restart)
         if self._lifeline:
             child.group = self._lifeline.group
             child.start()
@@ -167,6 +172,8 @@ class LocalCluster:
     def start(self) -> None:
         self._lock_data_folder()
         self._lifeline = Lifeline()
+        for stale in (self.data / "logs").glob("*.drained"):
+            stale.unlink()
         for child in self.of_kind("redis"):
             child.command = redis_command(self.settings, child.ports["port"])
         for child in self.children.values():
@@ -177,7 +184,7 @@ class LocalCluster:
         """The status, once all members have joined. From then on, dead children are restarted."""
 
         def ready_status() -> dict[str, Any] | None:
-            if self._is_complete(status := self._status()):
+            if self._is_complete(status := self.status()):
                 return status
             if not self._restarter.is_alive():
                 self._raise_if_any_failed()
@@ -186,7 +193,7 @@ class LocalCluster:
         try:
             status: dict[str, Any] = poll(ready_status, timeout, interval=0.1)
         except TimeoutError:
-            notices = " ".join(self._status().get("notices", []))
+            notices = " ".join(self.status().get("notices", []))
             raise InputError(
                 f"the cluster did not get ready; see {self.data}/logs. {notices}"
             ) from None
@@ -236,6 +243,14 @@ class LocalCluster:
         except httpx.HTTPError as error:
             raise OSError(str(error)) from error
 
+    def status(self) -> dict[str, Any]:
+        """GET /v1/status, or nothing if no balancer answers."""
+        running = [self._url("http", child) for child in self.of_kind("balancer") if child.running]
+        try:
+            return self.get("status", running[0]) if running else {}
+        except OSError:
+            return {}
+
     def _keep_redis_running(self) -> None:
         """Redis obeys a SIGTERM that is sent to all at once, but the cell servers still need it."""
         for redis in self.of_kind("redis"):
@@ -244,7 +259,8 @@ class LocalCluster:
                 redis.start()
 
     def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
-        name = f"{kind}-{len(self.of_kind(kind))}"
+        names = (f"{kind}-{number}" for number in itertools.count())
+        name = next(name for name in names if name not in self.children)
         named = [] if kind == "balancer" else [f"--id={name}"]
         numbered = [f"--{flag.replace('_', '-')}={port}" for flag, port in ports.items()]
         return self.add(name, kind, service_command(kind, *named, *flags, *numbered), ports)
@@ -269,13 +285,6 @@ class LocalCluster:
         (self.data / "url").write_text("".join(f"{url}\n" for url in self.urls[:1]))
         self._resources.callback((self.data / "url").unlink, missing_ok=True)
 
-    def _status(self) -> dict[str, Any]:
-        running = [self._url("http", child) for child in self.of_kind("balancer") if child.running]
-        try:
-            return self.get("status", running[0]) if running else {}
-        except OSError:
-            return {}
-
     def _is_complete(self, status: dict[str, Any]) -> bool:
         servers, gateways = (
             sum(child.running or child.restart for child in self.of_kind(kind))
@@ -294,9 +303,17 @@ class LocalCluster:
         while not self._stopping.wait(0.25):
             for child in list(self.children.values()):
                 is_due = time.monotonic() - child.started > _RESTART_INTERVAL
-                if child.restart and is_due and not child.running:
+                if child.running or not (child.restart and is_due):
+                    continue
+                if self.is_drained(child):
+                    log.info("%s was drained and has stopped, so it stays out", child.name)
+                    child.restart = False
+                else:
                     log.warning("%s ended, and is started again; see %s", child.name, child.log)
                     child.start()
+
+    def _drained_file(self, name: str) -> Path:
+        return self.data / "logs" / f"{name}.drained"
 
 
 def service_command(*arguments: str) -> list[str]:

@@ -124,6 +124,10 @@ class BalancerMetrics(ProcessMetrics):
         self.oversized_cells = world.gauge(
             "oversized_cells", "Cells that alone exceed the largest server."
         )
+        self.wanted_servers = world.gauge("wanted_servers", "Cell servers that the load calls for.")
+        self._spare = world.labelled(
+            Gauge, "spare_server", "1 for the server to give up.", "server"
+        )
         self._strategy = world.labelled(Gauge, "strategy", "1 for the strategy in use.", "strategy")
         self._state = world.labelled(
             Gauge, "server_state", "1 for each server's present state.", "server", "state"
@@ -148,6 +152,11 @@ class BalancerMetrics(ProcessMetrics):
     def set_strategy(self, name: str) -> None:
         self._strategy.clear()
         self._strategy.labels(name).set(1)
+
+    def set_spare(self, server: str | None) -> None:
+        self._spare.clear()
+        if server:
+            self._spare.labels(server).set(1)
 
     def set_servers(self, servers: Iterable[ServerFigures]) -> None:
         """The whole fleet. A server left out loses its series."""

@@ -1,7 +1,9 @@
 """No Kubernetes is needed: each pod gets a network namespace, and each volume a folder."""
 
 import base64
+import json
 import os
+import runpy
 import shutil
 import subprocess
 import sysconfig
@@ -20,16 +22,49 @@ from zonemesh.loadgen.api import Api, Unavailable
 
 TOKEN = "a-token-for-this-test"
 PLAYERS = 30
+KUBERNETES = Path(__file__).parents[2] / "deploy/kubernetes"
+
+
+def build(folder, autoscaling=False):
+    shutil.copytree(KUBERNETES, folder, dirs_exist_ok=True)
+    (folder / "secret").write_text("a-secret-for-this-test\n")
+    (folder / "token").write_text(f"{TOKEN}\n")
+    if autoscaling:
+        main = folder / "kustomization.yaml"
+        main.write_text(main.read_text().replace("# components:", "components:"))
+    built = subprocess.check_output([require("kustomize"), "build", folder])
+    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(built)}
 
 
 @pytest.fixture(scope="module")
 def manifests(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kustomize") / "copy"
-    shutil.copytree(Path(__file__).parents[2] / "deploy/kubernetes", folder)
-    (folder / "secret").write_text("a-secret-for-this-test\n")
-    (folder / "token").write_text(f"{TOKEN}\n")
-    built = subprocess.check_output([require("kustomize"), "build", folder])
-    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(built)}
+    return build(tmp_path_factory.mktemp("kustomize"))
+
+
+def test_autoscaling_leaves_the_count_of_cell_servers_to_keda(tmp_path):
+    built = build(tmp_path, autoscaling=True)
+    assert built["ScaledObject", "cell"]["spec"]["scaleTargetRef"] == {"name": "cell"}
+    assert "replicas" not in built["Deployment", "cell"]["spec"]
+    [marker], [cell] = (
+        pod_templates(built)[name]["spec"]["containers"] for name in ("mark-spare", "cell")
+    )
+    assert marker["image"] == cell["image"]
+    assert built["RoleBinding", "mark-spare"]["subjects"][0]["namespace"] == "zonemesh"
+
+
+def test_only_the_spare_server_gets_a_lower_deletion_cost():
+    script = runpy.run_path(KUBERNETES / "autoscaling/mark_spare.py")
+    cost, patches = script["COST"], {}
+    pods = [{"name": "old", "annotations": {cost: "-1"}}, {"name": "new"}, {"name": "other"}]
+
+    def answer(request):
+        if request.method == "PATCH":
+            patches[request.url.path] = json.loads(request.content)["metadata"]["annotations"]
+        return httpx.Response(200, json={"items": [{"metadata": pod} for pod in pods]})
+
+    with httpx.Client(base_url="http://api", transport=httpx.MockTransport(answer)) as api:
+        script["mark_spare"](api, "new")
+    assert patches == {"/pods/old": {cost: None}, "/pods/new": {cost: "-1"}}
 
 
 def pod_templates(manifests):
@@ -42,8 +77,10 @@ def pod_templates(manifests):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
-def test_the_manifests_fit_the_schemas(manifests, version):
-    for manifest in manifests.values():
+def test_the_manifests_fit_the_schemas(tmp_path, version):
+    built = build(tmp_path, autoscaling=True)
+    del built["ScaledObject", "cell"]  # Its schema is KEDA's.
+    for manifest in built.values():
         assert kubernetes_validate.validate(manifest, version, strict=True) == version
 
 

@@ -42,12 +42,17 @@ def up(*arguments):
 def running(folder, *arguments):
     """The launcher, and what it printed on getting ready."""
     command = up("--port=0", "--strategy=static", "--death-timeout=30", *arguments)
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as launcher:
+    with (
+        (folder / "errors").open("w") as errors,
+        subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=errors, text=True
+        ) as launcher,
+    ):
         try:
             told = ""
             while "Ctrl-C" not in told:
                 told += (line := launcher.stdout.readline())
-                assert line, told
+                assert line, (folder / "errors").read_text()
             yield launcher, told
         finally:
             launcher.kill()
@@ -61,7 +66,7 @@ def alive(processes):
     return living
 
 
-def test_cluster_on_a_map_restarts_a_dead_child_and_saves_on_sigterm_to_all(tmp_path):
+def test_up_restarts_a_dead_server_but_no_drained_one_and_saves_on_sigterm_to_all(tmp_path):
     (tmp_path / "world.toml").write_text(WORLD)
     (tmp_path / "level.map").write_text(MAP)
     with running(tmp_path, "--world=world.toml", "--bots=3") as (launcher, told):
@@ -84,6 +89,17 @@ def test_cluster_on_a_map_restarts_a_dead_child_and_saves_on_sigterm_to_all(tmp_
             return status["epoch"] > epoch and (status["servers"], status["avatars"]) == (2, 3)
 
         until(healed)
+        cells = {
+            c.cmdline()[5]: c
+            for c in psutil.Process(launcher.pid).children()
+            if "cell" in c.cmdline()
+        }
+        api.post("servers/cell-0/drain").raise_for_status()
+        until(lambda: "drained" in [server["state"] for server in api.get("servers").json()])
+        cells["--id=cell-0"].kill()
+        until(lambda: "cell-0 was drained and has stopped" in (tmp_path / "errors").read_text())
+        until(lambda: api.get("status").json()["servers"] == 1)
+
         children = psutil.Process(launcher.pid).children(recursive=True)
         player = websocket.create_connection(re.search(r"ws://\S+", told)[0], timeout=60)
         player.send_binary(protocol.encode_join())
@@ -128,6 +144,7 @@ def test_killed_launcher_leaves_nothing_behind_and_one_folder_takes_one_cluster(
         (["--port={busy}"], "is in use"),
         (["--port=0", "--balancer-only", "--strategy=anneel"], "did you mean 'anneal'"),
         (["--port=0", "--redis=localhost"], "redis://host:port"),
+        (["--port=0", "--autoscale=8:2"], "MIN:MAX"),
         (["--port=0", "--tls-cert", __file__], "needs both"),
     ],
 )

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import click
 
 from zonemesh.balancer.strategies.registry import StrategyLoader, parse
+from zonemesh.cli.options.autoscale import parse_limits
 from zonemesh.cli.options.balancer import port_option, tuning_options, world_option
 from zonemesh.cli.options.services import listening_options, setting, variable_of
 from zonemesh.errors import InputError
@@ -27,6 +28,16 @@ _LOCUST_PORT = 8089
 @setting("--gateways", type=click.IntRange(1, 64), default=1, help="Gateways to start.")
 @setting("--standbys", type=click.IntRange(0, 8), default=0, help="Standby balancers to start.")
 @setting("--balancer-only", is_flag=True, help="Only Redis and the balancer, for your own servers.")
+@setting(
+    "--autoscale",
+    metavar="MIN:MAX",
+    help="Start and stop cell servers as the crowd needs. New ones get the largest capacity.",
+)
+@setting(
+    "--capacity",
+    type=click.Choice(["auto"]),
+    help="Balance the processor time that servers measure, not the world file's capacities.",
+)
 @setting("--game", help="Your game as module:Class. By default the built-in one.")
 @setting("--redis", "own_redis", help="A Redis's URL. By default one is started.")
 @tuning_options
@@ -39,6 +50,8 @@ def command(
     gateways: int,
     standbys: int,
     balancer_only: bool,
+    autoscale: str | None,
+    capacity: str | None,
     own_redis: str | None,
     **passed_on: Any,
 ) -> None:
@@ -46,17 +59,25 @@ def command(
     if passed_on["strategy"]:  # A typo is reported at once, not after every child has started.
         name, _ = parse(passed_on["strategy"])
         StrategyLoader([name]).canonical(name)
+    from zonemesh.services.launcher.autoscaler import Autoscaler
     from zonemesh.services.launcher.cluster import LocalCluster
     from zonemesh.services.runtime.store_client import probe_redis
+    from zonemesh.world.files import read_setup
 
-    if bots and balancer_only:
-        raise InputError("bots need cell servers, which --balancer-only leaves out")
+    if balancer_only and (bots or autoscale):
+        raise InputError(
+            "--bots and --autoscale need cell servers, which --balancer-only leaves out"
+        )
+    capacities = [capacity or stated for stated in read_setup(world).capacities]
+    largest = capacity or max(read_setup(world).capacities)
+    if limits := autoscale and parse_limits(autoscale):
+        capacities = [*capacities, *[largest] * (limits[0] - len(capacities))][: limits[1]]
     passed_on["log_level"] = click.get_current_context().params["log_level"]
     cluster = LocalCluster(
         settings.data,
         world,
         balancers=1 + standbys,
-        capacities=() if balancer_only else None,
+        capacities=() if balancer_only else capacities,
         gateways=0 if balancer_only else gateways,
         port=port,
         host=settings.host,
@@ -75,6 +96,8 @@ def command(
     try:
         with cluster:
             _print_addresses(cluster, _start_bots(cluster, bots) if bots else None)
+            if limits:
+                Autoscaler(cluster, *limits, largest).run()
             while True:
                 signal.pause()
     except KeyboardInterrupt:
