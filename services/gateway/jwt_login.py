@@ -72,7 +72,7 @@ def _read_keys(path: Path) -> dict[str, jwt.Key]:
         for algorithm in get_default_algorithms():
             with suppress(jwt.InvalidKeyError):
                 keys[algorithm] = jwt.Key.load(key, algorithm)
-        if keys:
+        if keys and not ("HS256" in keys and "-----" in text):
             return keys
     raise InputError(
         f"{path} must hold a PEM public key, or a secret of {_SHORTEST_SECRET}+ ASCII characters"
