@@ -7,10 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from zonemesh.balancer.model.load import Frame as Frame
     from zonemesh.balancer.model.placement import completed as completed
     from zonemesh.balancer.model.placement import mended as mended
     from zonemesh.balancer.model.snapshot import Snapshot as Snapshot
     from zonemesh.balancer.offline.comparison.compare import compare as compare
+    from zonemesh.balancer.offline.comparison.simulate import simulate as simulate
+    from zonemesh.balancer.offline.scenarios.contract import Scenario as Scenario
+    from zonemesh.balancer.offline.scenarios.contract import Stage as Stage
     from zonemesh.balancer.strategies.conformance import check_strategy as check_strategy
     from zonemesh.balancer.strategies.contract import Strategy as Strategy
     from zonemesh.balancer.strategies.oneshot import Plan as Plan
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Event": "zonemesh.game.messages",
+    "Frame": "zonemesh.balancer.model.load",
     "GUEST": "zonemesh.game.contract",
     "Game": "zonemesh.game.contract",
     "InputError": "zonemesh.errors",
@@ -40,8 +45,10 @@ _MODULES = {
     "LoginRefused": "zonemesh.game.contract",
     "Message": "zonemesh.game.messages",
     "Plan": "zonemesh.balancer.strategies.oneshot",
+    "Scenario": "zonemesh.balancer.offline.scenarios.contract",
     "Scene": "zonemesh.game.scene",
     "Snapshot": "zonemesh.balancer.model.snapshot",
+    "Stage": "zonemesh.balancer.offline.scenarios.contract",
     "Strategy": "zonemesh.balancer.strategies.contract",
     "Walkers": "zonemesh.game.walkers",
     "Walls": "zonemesh.game.walls",
@@ -55,6 +62,7 @@ _MODULES = {
     "on": "zonemesh.game.messages",
     "plan": "zonemesh.balancer.strategies.oneshot",
     "read_setup": "zonemesh.world.files",
+    "simulate": "zonemesh.balancer.offline.comparison.simulate",
 }
 __all__ = list(_MODULES)
 
