@@ -20,13 +20,16 @@ ROUND = 1.0
 TURNS, TURN = 4, 0.2
 """Server s chooses (s % TURNS) × TURN seconds into a round, so that it sees earlier handoffs."""
 
-_HORIZON = 9.0
+_HORIZON = 8.0
 """The most rounds for which a pair in view, or an imbalance, is expected to last."""
 # Servers that are about this far below the peak still count: a least amount, and a share of the
 # peak's excess. So load also spreads through servers that are nearly the busiest.
-_LEAST_SOFTNESS, _SOFTNESS = 0.015, 0.2
+_LEAST_SOFTNESS, _SOFTNESS = 0.013, 0.25
 # In a restless crowd, an imbalance lasts this share of the time that a pair does.
-_RESTLESS_SHARE = 0.7
+_RESTLESS_SHARE = 0.8
+# A crowd is packed once an avatar sees this many others and this share of the world's as well.
+_PACKED_VIEW, _PACKED_SHARE = 40, 0.2
+_SETTLED_PEAK, _MOST_INERTIA = 1.29, 3.0
 _LEAST_HANDOFF_COST = 1e-4
 
 
@@ -98,10 +101,12 @@ def choose_servers(
         weights = np.array(avatars.weights, np.float64)
 
     scales = fleet.capacities.sum() / total / np.where(takers, fleet.capacities, np.inf)
-    softness = _LEAST_SOFTNESS + _SOFTNESS * max((loads * scales).max() - 1, 0)
+    reported_peak, stillness = float((loads * scales).max()), pair_seconds / horizon
+    inertia = _inertia(reported_peak, stillness, float(seen.max()), fleet.avatars)
+    costs[:, me] -= inertia * pair_seconds / total * weights
+    softness = _LEAST_SOFTNESS + _SOFTNESS * max(reported_peak - 1, 0)
     # Those who have to leave still count here: about as many will have to arrive.
     loads[me] = weights.sum()
-    stillness = pair_seconds / horizon
     share = _RESTLESS_SHARE + (1 - _RESTLESS_SHARE) * stillness
     peak = soft_peak(loads, scales, softness, max(share * pair_seconds, ahead))
     hand_over_groups(views, costs, servers, has_choice, weights, peak, pair_price)
@@ -115,6 +120,17 @@ def beyond_margin(
     xy = np.ascontiguousarray(xy, np.float64)
     regions, servers = _regions(world, plan, margin), np.asarray(servers, np.int32)
     return mark_beyond(regions, xy, servers, regions.plan[world.cell_of(xy)])
+
+
+def _inertia(peak: float, stillness: float, most_seen: float, avatars: float) -> float:
+    """The waste that a handoff must save on top of its price, for each share of the load moved.
+
+    It is 0 except in one packed, still crowd that is shared well enough. There each avatar is so
+    heavy that chance gains from fidgeting would keep avatars moving for ever.
+    """
+    packed = ((most_seen - _PACKED_VIEW) / avatars - _PACKED_SHARE) / _PACKED_SHARE
+    settled = (_SETTLED_PEAK - peak) / 0.1
+    return _MOST_INERTIA * stillness**2 * min(max(packed, 0), 1) * min(max(settled, 0), 1)
 
 
 def _regions(world: World, plan: Owners, margin: float) -> Regions:

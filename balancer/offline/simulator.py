@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zonemesh.arrays import NOBODY, Int32Array, Owners
+from zonemesh.arrays import NOBODY, FloatArray, Int32Array, Owners
 from zonemesh.balancer.model.load import Avatars, Load
 from zonemesh.balancer.model.scores import (
     HANDOFF_COST,
@@ -56,6 +56,8 @@ class Moment:
     handoffs: float
     """Those counted at this frame, forced and walked."""
     find_servers: Callable[[], Int32Array]
+    server_loads: FloatArray
+    """Each server's load in this frame."""
 
     @property
     def avatar_servers(self) -> Int32Array:
@@ -132,7 +134,15 @@ class Simulation:
 
         handoffs = self._handoffs() - handoffs
         return Moment(
-            now, load, self._owners, seconds, score.peak, score.cross, handoffs, find_servers
+            now,
+            load,
+            self._owners,
+            seconds,
+            score.peak,
+            score.cross,
+            handoffs,
+            find_servers,
+            score.loads,
         )
 
     def set_fleet(self, capacities: Sequence[float], kept: Sequence[int]) -> None:

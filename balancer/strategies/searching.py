@@ -19,7 +19,9 @@ MOST_EFFORT = 1000.0
 # Extra work stops at this: a few seconds' worth for a first plan, and under one for a later plan.
 _MOST_FIRST_WORK, _MOST_LATER_WORK = 30e6, 10e6
 # The least saving, in waste, for which a plan is changed: for a moving crowd, and a still one.
-_LEAST_SAVING, _LEAST_SAVING_IF_STILL = 0.004, 0.01
+_LEAST_SAVING, _LEAST_SAVING_IF_STILL = 0.002, 0.01
+# Forecasts err in proportion to the waste, so a saving must also be this share of it.
+_LEAST_SHARE = 0.02
 _LAYOUT_WORK = 0.6
 """The work of refining a new layout, as a share of the usual."""
 # A crowd is packed if one cell holds this share of its weight.
@@ -53,12 +55,8 @@ class Searching(Strategy):
         return CostParameters()
 
     def propose(self, snapshot: Snapshot, seed: int) -> Owners:
-        start, weights = mended(snapshot), snapshot.latest.weights
-        if (
-            snapshot.servers == 1
-            or weights.sum() < 1e-6
-            or (not self.margin and _is_packed_on_strongest(snapshot, start))
-        ):
+        start = mended(snapshot)
+        if has_nothing_to_gain(snapshot, start, self.margin):
             return start
         forecast = forecast_of(snapshot)
         parameters = self.dials(snapshot, forecast, start)
@@ -83,12 +81,15 @@ class Searching(Strategy):
         work = max(usual, min(usual * self.thoroughness(len(model.scales), first), most))
         seed_search(seed)
         found = self.search(model, start.copy(), max(1, int(work * self.effort)), seed)
-        least_saving = 0.0 if first else _LEAST_SAVING_IF_STILL if still else _LEAST_SAVING
-        return found if cost_of(model, found) < cost_of(model, start) - least_saving else start
+        before = cost_of(model, start)
+        least = max(_LEAST_SAVING_IF_STILL if still else _LEAST_SAVING, _LEAST_SHARE * (before - 1))
+        return found if cost_of(model, found) < before - (0.0 if first else least) else start
 
 
-def _is_packed_on_strongest(snapshot: Snapshot, owners: Owners) -> bool:
-    """Whether the crowd is packed into one cell, which the strongest server has already."""
+def has_nothing_to_gain(snapshot: Snapshot, owners: Owners, margin: float) -> bool:
+    """True with one server or no load, or if a crowd that cannot be shared is on the strongest."""
     weights, capacities = snapshot.latest.weights, snapshot.capacities
-    packed = weights.max() >= _PACKED * weights.sum()
+    if snapshot.servers == 1 or weights.sum() < 1e-6:
+        return True
+    packed = not margin and weights.max() >= _PACKED * weights.sum()
     return bool(packed and capacities[owners[weights.argmax()]] == capacities.max())
