@@ -11,6 +11,8 @@ import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+import numpy as np
+
 from zonemesh.services.control.context import BalancerContext
 from zonemesh.services.control.errors import UnavailableError
 from zonemesh.services.control.membership.queries import ServerQueries
@@ -20,6 +22,7 @@ from zonemesh.services.control.planning.leader import PLACEMENT, Change, Leader
 from zonemesh.services.control.planning.runner import StrategyRunner
 from zonemesh.services.control.state.cluster_state import ClusterState
 from zonemesh.services.control.state.records import HistoryEntry
+from zonemesh.services.protocol.load_reports import LoadReport
 from zonemesh.services.runtime.tasks import run_until_one_ends
 from zonemesh.services.store.cluster import DeposedError
 from zonemesh.services.store.connection import STORE_ERRORS
@@ -53,6 +56,7 @@ class LeaderLoop:
             rng=random.SystemRandom(),
         )
         self.leader.note_epoch(state.store.highest_epoch if state.readmitting else 0)
+        self.leader.fleet.by_cost = context.by_cost
         self.streams = MemberStreams(state.plan.message())
         self.queries = ServerQueries(self.streams)
         self.figures = LiveFigures(state.plan, self.leader.snapshot)
@@ -164,11 +168,22 @@ class LeaderLoop:
             self.streams.send_fleet_loads(leader.fleet.loads(context.tuning.handoff_cost))
             reports = leader.current_reports(time.monotonic())
             if reports is not None and self.state.plan.servers:
-                snapshot = await asyncio.to_thread(context.observe, reports.values())
-                self.figures.observe(snapshot, reports, await self._count_avatars())
-                leader.observe(snapshot, time.monotonic())
-                context.samples.append(self.figures.sample(time.time(), self.state.choice.name))
+                await self._count(reports)
                 self.runner.wake()
+
+    async def _count(self, reports: dict[int, LoadReport]) -> None:
+        context, fleet, figures = self.context, self.leader.fleet, self.figures
+        by_cost, avatars = fleet.all_measure(), await self._count_avatars()
+        snapshot = await asyncio.to_thread(context.observe, reports.values(), by_cost)
+        fleet.by_cost, now = by_cost, time.monotonic()
+        capacities = fleet.capacities()
+        self.leader.observe(snapshot, now)
+        figures.observe(snapshot, reports, avatars, capacities if by_cost else None)
+        context.samples.append(figures.sample(time.time(), self.state.choice.name))
+        loads = dict(zip((s.id for s in figures.plan.servers), figures.loads, strict=True))
+        if ids := [s.id for s in fleet.in_order() if s.active and s.id in loads]:
+            columns = (np.array([by_id[one] for one in ids]) for by_id in (loads, capacities))
+            context.scaling.observe(now, ids, *columns)
 
     async def _count_avatars(self) -> int | None:
         """Redis's count, if the servers keep avatars there. Reports miss those in mid-handoff."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from zonemesh.errors import InputError
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 _LARGEST_VALUE = 1e15
+_LEAST_CAPACITY = 1.0
 
 PairLists = tuple[Int32Array, Int32Array, FloatArray]
 
@@ -27,7 +29,20 @@ class OwnerCounts(NamedTuple):
     walked: int
 
 
-def load_message(load: Load, busy: float = 0.0, counts: OwnerCounts | None = None) -> pb.Load:
+class MeasuredLoad(NamedTuple):
+    """Processor time, in milliseconds a second on a reference core."""
+
+    costs: FloatArray
+    """By cell. In a LoadReport, for each of its `cells`."""
+    capacity: float
+
+
+def load_message(
+    load: Load,
+    busy: float = 0.0,
+    counts: OwnerCounts | None = None,
+    measured: MeasuredLoad | None = None,
+) -> pb.Load:
     """`busy` is a tick's time ÷ the time between ticks."""
     cells = np.flatnonzero(load.heads)
     message = pb.Load(
@@ -39,6 +54,7 @@ def load_message(load: Load, busy: float = 0.0, counts: OwnerCounts | None = Non
         flows=_pairs_message(load.flows),
         busy=busy,
         owner_counts=counts and counts._asdict(),
+        measured=measured and {"costs": measured.costs[cells], "capacity": measured.capacity},
     )
     if outlook := load.outlook:
         later = np.flatnonzero(outlook.later_heads)
@@ -60,6 +76,7 @@ class LoadReport:
     flows: PairLists
     busy: float
     owner_counts: OwnerCounts | None = None
+    measured: MeasuredLoad | None = None
     soon: "LoadReport | None" = None
     later: tuple[Int32Array, FloatArray] | None = None
 
@@ -71,6 +88,11 @@ class LoadReport:
             counts = message.owner_counts
             (split,) = _checked_amounts([counts.split_pairs]).tolist()
             report = replace(report, owner_counts=OwnerCounts(split, counts.forced, counts.walked))
+        if message.HasField("measured"):
+            costs, capacity = message.measured.costs, message.measured.capacity
+            _check_lengths(message.cells, costs)
+            capacity = max(_checked_amounts([capacity]).item(), _LEAST_CAPACITY)
+            report = replace(report, measured=MeasuredLoad(_checked_amounts(costs), capacity))
         if not message.HasField("outlook"):
             return report
         outlook = message.outlook
@@ -80,6 +102,21 @@ class LoadReport:
             _checked_amounts(outlook.later_heads),
         )
         return replace(report, soon=_parse_without_outlook(outlook.soon, cell_count), later=later)
+
+    @cached_property
+    def in_costs(self) -> "LoadReport":
+        """The report with measured costs in place of its weights. Without any, itself."""
+        if self.measured is None:
+            return self
+        costs, soon = self.measured.costs, self.soon
+        if soon and self.weights.any():
+            # Each cell keeps its cost per weight. One that is empty now gets the server's mean.
+            count = max(self.cells.max(), soon.cells.max(initial=0)) + 1
+            cost, weight = (np.bincount(self.cells, by, count) for by in (costs, self.weights))
+            ratios = np.full(count, costs.sum() / self.weights.sum())
+            np.divide(cost, weight, out=ratios, where=weight > 0)
+            soon = replace(soon, weights=soon.weights * ratios[soon.cells])
+        return replace(self, weights=costs, soon=soon)
 
     def split_pairs(self, owners: Owners) -> float:
         """Its half of the pairs in view across servers: as reported, or else by their cells."""

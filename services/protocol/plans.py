@@ -50,6 +50,7 @@ class FleetLoads:
     pairs: float
     avatars: float
     handoff_cost: float
+    by_cost: bool = False
 
     @staticmethod
     def of(message: pb.FleetLoads) -> "FleetLoads":
@@ -60,6 +61,7 @@ class FleetLoads:
             message.pairs,
             message.avatars,
             message.handoff_cost,
+            message.by_cost,
         )
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from zonemesh.balancer.model.load import Load
 from zonemesh.errors import InputError
 from zonemesh.services.protocol.json_fields import fields_to_json
-from zonemesh.services.protocol.load_reports import OwnerCounts, load_message
+from zonemesh.services.protocol.load_reports import MeasuredLoad, OwnerCounts, load_message
 from zonemesh.services.protocol.plans import FleetLoads, Plan, world_message, world_of
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
@@ -63,6 +63,10 @@ class Member:
 
     def owner_counts(self) -> OwnerCounts | None:
         """Asked straight after `load`. Without it, the leader estimates these from cells."""
+        return None
+
+    def measured_load(self) -> MeasuredLoad | None:
+        """Asked straight after `load`. None from a server whose capacity was stated."""
         return None
 
     def positions(self) -> tuple[NDArray[Any], ...]:
@@ -289,10 +293,11 @@ class BalancerClient:
             yield pb.Report(entity=entity)
 
     def _status(self, with_load: bool) -> pb.Status:
-        measured = self._member.load() if with_load and self.plan else None
+        member = self._member
+        load = member.load() if with_load and self.plan else None
         return pb.Status(
             epoch=self.plan.epoch if self.plan else 0,
-            load=measured and load_message(*measured, self._member.owner_counts()),
+            load=load and load_message(*load, member.owner_counts(), member.measured_load()),
             leaving=self._leaving,
             unreachable=self._member.unreachable(),
             generation=self._member.reclaimed(),

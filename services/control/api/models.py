@@ -93,10 +93,16 @@ class Status(Model):
     walked: Walked
     waste: Waste
     margin: Margin
+    balanced_by: Literal["weight", "cost"]
+    """The unit of servers' loads and capacities: `cost` only while every server measures it."""
+    wanted_servers: int = Field(examples=[7])
+    """How many servers should take cells, for the load, its trend and one death."""
+    spare_server: str | None = Field(examples=["cell-3"])
+    """The server that is cheapest to give up; null if only one takes cells."""
     leader: str = Field(examples=["127.0.0.1:8001"])
     """The leading balancer's gRPC address."""
     oversized_cells: list[int] = Field(examples=[[]])
-    """Cells that alone exceed the largest server and are not shared, the heaviest first."""
+    """Cells too heavy for any plan at this margin, the heaviest first."""
     deaths: list[RecentDeath]
     """The latest of the last five minutes, the newest first."""
     notices: list[str] = Field(examples=[[]])
@@ -138,6 +144,8 @@ class CellLoads(Model):
 
     weights: list[float] = Field(examples=[[0, 12, 31, 4]])
     heads: list[float] = Field(examples=[[0, 4, 7, 2]])
+    costs: list[float] | None = Field(examples=[None])
+    """Milliseconds a second on a reference core; null unless the fleet is balanced by cost."""
 
 
 class Figures(Model):

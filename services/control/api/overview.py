@@ -28,7 +28,7 @@ class Overview:
         live = sum(map(self._is_live, servers))
         all_there = live == len(servers) == len(figures.plan.servers) > 0
         age = time.monotonic() - figures.snapshot.time if figures.snapshot.time else 0.0
-        oversized = figures.oversized_cells()
+        oversized, (wanted, spare) = figures.oversized_cells(), self._scaling_advice()
         return models.Status(
             ready=all_there
             and term.leader.has_counted
@@ -38,6 +38,9 @@ class Overview:
             servers=live,
             gateways=len(self.gateways()),
             margin=figures.plan.margin,
+            balanced_by="cost" if figures.by_cost else "weight",
+            wanted_servers=wanted,
+            spare_server=spare,
             leader=leader,
             oversized_cells=oversized[:_LISTED_CELLS],
             deaths=self._recent_deaths(),
@@ -47,23 +50,23 @@ class Overview:
 
     def servers(self) -> list[models.Server]:
         figures = self._figures
-        columns = figures.loads, figures.cells, figures.fragments
+        columns = figures.loads, figures.capacities, figures.cells, figures.fragments
         rows = zip(figures.plan.servers, *(column.tolist() for column in columns), strict=True)
         return [
             models.Server(
                 id=server.id,
                 state=self._state_of(planned, server),
                 address=server.address,
-                capacity=server.capacity,
-                effective_capacity=server.effective_capacity,
+                capacity=capacity,
+                effective_capacity=capacity if figures.by_cost else server.effective_capacity,
                 load=load,
-                utilisation=load / server.capacity,
+                utilisation=load / capacity,
                 busy=server.report.busy if server.report else 0.0,
                 avatars=server.avatars,
                 cells=cells,
                 fragments=fragments,
             )
-            for planned, load, cells, fragments in rows
+            for planned, load, capacity, cells, fragments in rows
             for server in [self._fleet.servers.get(planned.id) or MemberState.from_message(planned)]
         ]
 
@@ -80,11 +83,21 @@ class Overview:
             getattr(metrics, name).set(getattr(sample, name))
         metrics.margin.set(self._figures.plan.margin)
         metrics.oversized_cells.set(len(self._figures.oversized_cells()))
+        wanted, spare = self._scaling_advice()
+        metrics.wanted_servers.set(wanted)
+        metrics.set_spare(spare)
         metrics.set_strategy(sample.strategy)
         metrics.set_servers(
             ServerFigures(*(getattr(server, name) for name in ServerFigures._fields))
             for server in self.servers()
         )
+
+    def _scaling_advice(self) -> tuple[int, str | None]:
+        """Until the load is known, the advice is to change nothing."""
+        advice = self._term.context.scaling
+        active = [server.id for server in self._fleet.servers.values() if server.active]
+        spare = advice.spare if advice.spare in active and len(active) > 1 else None
+        return advice.wanted or max(len(active), 1), spare
 
     def _is_live(self, member: MemberState) -> bool:
         return member.attending and self._fleet.liveness.is_heard(member, self._now)
@@ -130,14 +143,18 @@ class Overview:
         if oversized:
             cell, others = oversized[0], len(oversized) - 1
             notices.append(
-                f"Cell {cell} alone exceeds the largest server, with a weight of "
+                f"Cell {cell} alone exceeds the largest server, with a load of "
                 f"{self._figures.snapshot.latest.weights[cell]:.0f}"
                 + (f", and {others} more likewise" if others else "")
-                + ". One server holds it all: a larger margin or smaller cells would help."
+                + ". No plan can split it: a wider margin or smaller cells would help."
             )
+        reported = [server for server in self._fleet.in_order() if server.report]
+        stated = [server.id for server in reported if not server.measured_capacity]
+        if 0 < len(stated) < len(reported):
+            notices.append(f"{stated[0]} states its capacity, so the fleet is planned by weight.")
         return notices + [
             f"{server.id} overran its ticks, so plans count on {server.effective_capacity:.0f} "
             f"of its capacity of {server.capacity:g}."
             for server in self._fleet.in_order()
-            if server.effective_capacity < server.capacity
+            if server.effective_capacity < server.capacity and not self._figures.by_cost
         ]

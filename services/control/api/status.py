@@ -42,9 +42,13 @@ async def plan(api: Api) -> models.Plan:
 
 @router.get("/load")
 async def load(api: Api) -> models.CellLoads:
-    """Each cell's weight and head count."""
-    latest = api.last_term().figures.snapshot.latest
-    return models.CellLoads(weights=latest.weights.tolist(), heads=latest.heads.tolist())
+    """Each cell's weight, head count and measured cost."""
+    figures = api.last_term().figures
+    latest = figures.snapshot.latest
+    costs = latest.weights.tolist() if figures.by_cost else None
+    return models.CellLoads(
+        weights=figures.weights().tolist(), heads=latest.heads.tolist(), costs=costs
+    )
 
 
 @router.get("/history", response_model=list[models.HistoryEntry], responses=problems(422))

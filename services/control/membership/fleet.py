@@ -2,6 +2,7 @@
 
 import random
 import re
+import statistics
 from collections.abc import Iterable
 
 from zonemesh.errors import InputError
@@ -12,6 +13,7 @@ from zonemesh.services.control.membership.member_state import MemberState
 from zonemesh.services.control.state.records import Death
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
+_ONE_CORE = 1000.0
 _LEAVING_TOGETHER_SECONDS = 0.3
 """How long to wait for others that leave too, so that a cluster that stops whole keeps its plan."""
 
@@ -31,22 +33,39 @@ class Fleet:
         """The deaths among those changes."""
         self.outbox: list[tuple[MemberState, pb.Notice]] = []
         """Notices to be sent once those changes are stored."""
+        self.by_cost = False
+        """Whether the load was last counted in measured costs, and not in weights."""
         self._rng = rng
 
     def in_order(self) -> list[MemberState]:
         """The servers by id, with cell-2 before cell-10, so that their indexes are steady."""
         return sorted(self.servers.values(), key=lambda server: _natural_key(server.id))
 
+    def all_measure(self) -> bool:
+        """Whether servers have reported, and all of those with measured costs."""
+        return {bool(s.report.measured) for s in self.servers.values() if s.report} == {True}
+
+    def capacities(self) -> dict[str, float]:
+        """By id, what plans count on. A server yet to measure its own is taken to be typical."""
+        servers = self.servers.values()
+        if not self.by_cost:
+            return {server.id: server.effective_capacity for server in servers}
+        known = [server.measured_capacity for server in servers if server.measured_capacity]
+        typical = statistics.median(known or [_ONE_CORE])
+        return {server.id: server.measured_capacity or typical for server in servers}
+
     def loads(self, handoff_cost: float) -> pb.FleetLoads:
         """The servers' latest reports, as soft borders need them."""
-        servers = self.servers.values()
+        servers, capacities = self.servers.values(), self.capacities()
+        reports = [s.report and (s.report.in_costs if self.by_cost else s.report) for s in servers]
         return pb.FleetLoads(
             incarnations=[s.incarnation for s in servers],
-            loads=[s.report.weights.sum() if s.report else 0 for s in servers],
-            capacities=[s.effective_capacity if s.active else 0 for s in servers],
-            pairs=sum(s.report.pairs for s in servers if s.report),
+            loads=[report.weights.sum() if report else 0 for report in reports],
+            capacities=[capacities[s.id] if s.active else 0 for s in servers],
+            pairs=sum(report.pairs for report in reports if report),
             avatars=sum(s.avatars for s in servers),
             handoff_cost=handoff_cost,
+            by_cost=self.by_cost,
         )
 
     def admit(self, registration: pb.Registration, now: float, readmit: bool) -> MemberState:

@@ -1,6 +1,8 @@
 """What the leader knows of one cell server or gateway."""
 
 import math
+import statistics
+from collections import deque
 from dataclasses import dataclass, field
 
 from zonemesh.services.control.membership.admission import layout_checksum
@@ -15,6 +17,9 @@ _LEAST_CAPACITY = 0.1
 _RELAXED_BUSY = 0.7
 _RECOVERY = 1.03
 """Each report below _RELAXED_BUSY raises the capacity by this factor: it doubles in 23 seconds."""
+_CAPACITY_REPORTS = 9
+_CAPACITY_DEADBAND = 0.1
+"""A measured capacity is the median of that many reports, and ignores changes below this share."""
 
 
 @dataclass(eq=False)
@@ -48,6 +53,8 @@ class MemberState:
     avatars: int = 0
     draining_from_epoch: int | None = None
     effective_capacity: float = field(init=False)
+    measured_capacity: float | None = None
+    _measurements: deque[float] = field(default_factory=lambda: deque(maxlen=_CAPACITY_REPORTS))
     _overruns: int = 0
 
     def __post_init__(self) -> None:
@@ -81,6 +88,7 @@ class MemberState:
             self.report, self.report_epoch = LoadReport.parse(status.load, cell_count), status.epoch
             self.avatars = round(self.report.heads.sum())
             self._update_capacity(self.report)
+            self._update_measured_capacity(self.report)
         self.last_heard = now
         self.unreachable = frozenset(status.unreachable)
         self.generation, self.redis_down = status.generation, status.redis_down
@@ -98,6 +106,15 @@ class MemberState:
             self.effective_capacity = max(min(self.effective_capacity, sustained), least)
         elif report.busy < _RELAXED_BUSY:
             self.effective_capacity = min(self.effective_capacity * _RECOVERY, self.capacity)
+
+    def _update_measured_capacity(self, report: LoadReport) -> None:
+        if report.measured is None:
+            self.measured_capacity = None
+            return
+        self._measurements.append(report.measured.capacity)
+        median, old = statistics.median_high(self._measurements), self.measured_capacity
+        if old is None or abs(median - old) > _CAPACITY_DEADBAND * old:
+            self.measured_capacity = median
 
 
 _PLAN_FIELDS = tuple(pb.Server.DESCRIPTOR.fields_by_name)

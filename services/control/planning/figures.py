@@ -6,20 +6,19 @@ Without one they go by cell, and so follow a new plan at once.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from zonemesh.arrays import NOBODY, FloatArray, Owners
 from zonemesh.balancer.model.scores import by_server, cross, forced, fragment_cells
 from zonemesh.balancer.model.snapshot import Snapshot
+from zonemesh.balancer.strategies.planning import oversized_cells
 from zonemesh.services.protocol.load_reports import LoadReport, OwnerCounts
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
 _HANDOFF_SMOOTHING_SECONDS = 10.0
-_UNSHARED = 0.9
-"""A cell is not shared while one server owns more than this part of its weight."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,14 @@ class Sample:
 
 
 class LiveFigures:
-    """Arrays are by the plan's servers. Utilisation is of the capacities that servers stated."""
+    """Arrays are by the plan's servers. Capacities are as stated, or measured if `by_cost`."""
 
     def __init__(self, plan: Plan, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.avatars = round(snapshot.latest.heads.sum())
+        self.by_cost = False
         self._reports: Mapping[int, LoadReport] = {}
+        self._measured_capacities: Mapping[str, float] = {}
         self._handoff_rates = np.zeros(2)
         """Forced and walked, per avatar-minute."""
         self._counted: dict[int, OwnerCounts] = {}
@@ -63,9 +64,20 @@ class LiveFigures:
         self._update()
 
     def observe(
-        self, snapshot: Snapshot, reports: Mapping[int, LoadReport], avatars: int | None
+        self,
+        snapshot: Snapshot,
+        reports: Mapping[int, LoadReport],
+        avatars: int | None,
+        measured_capacities: Mapping[str, float] | None = None,
     ) -> None:
-        """Takes one second's reports, by incarnation. `avatars` is an exact count, if known."""
+        """Takes one second's reports, by incarnation. `avatars` is an exact count, if known.
+
+        `measured_capacities` are by id, and given only if the snapshot is in costs.
+        """
+        self.by_cost, self._measured_capacities = (
+            bool(measured_capacities),
+            measured_capacities or {},
+        )
         seconds = max(snapshot.time - self.snapshot.time, 0.1)
         self.snapshot, self._reports = snapshot, reports
         heads = snapshot.latest.heads.sum()
@@ -92,35 +104,45 @@ class LiveFigures:
             waste=self._peak - 1 + self._cross + handoffs,
         )
 
+    def weights(self) -> FloatArray:
+        """By cell, whichever unit the snapshot is in."""
+        if not self.by_cost:
+            return self.snapshot.latest.weights
+        weights = np.zeros(self.snapshot.world.cells)
+        for report in self._reports.values():
+            np.add.at(weights, report.cells, report.weights)
+        return weights
+
     def oversized_cells(self) -> list[int]:
-        """Cells that alone exceed the largest server and are not shared, the heaviest first."""
-        weights = self.snapshot.latest.weights
-        cells = np.flatnonzero(weights > max(self._capacities, default=np.inf))
-        if self._has_margin and len(cells):
-            largest_part = np.zeros(len(weights))
-            for report in self._reports.values():
-                owned = np.bincount(report.cells, report.weights, len(weights))
-                np.maximum(largest_part, owned, out=largest_part)
-            cells = cells[largest_part[cells] > _UNSHARED * weights[cells]]
-        return cells[np.argsort(-weights[cells])].tolist()
+        """Cells that neither a plan nor the margin can relieve, the heaviest first."""
+        if not self.plan.servers:
+            return []
+        snapshot = replace(self.snapshot, capacities=self._usable_capacities)
+        return oversized_cells(snapshot, self.plan.margin if self._has_margin else 0)
 
     def _update(self) -> None:
         plan, load = self.plan, self.snapshot.latest
         self._has_margin = plan.margin > 0 and any(s.soft_borders for s in plan.servers)
         if self._has_margin:
             reports = [self._reports.get(server.incarnation) for server in plan.servers]
+            reports = [r.in_costs if r and self.by_cost else r for r in reports]
             self.loads: FloatArray = np.array([r.weights.sum() if r else 0.0 for r in reports])
             split = sum(report.split_pairs(plan.owners) for report in self._reports.values())
             self._cross = min(split / load.pairs, 1.0) if load.pairs else 0.0
         else:
             self.loads = by_server(load.weights, plan.owners, len(plan.servers))
             self._cross = cross(load, plan.owners)
-        stated = np.array([server.capacity for server in plan.servers])
+        measured = self._measured_capacities
+        typical = np.median([*measured.values()]) if measured else 0
+        self.capacities = np.array(
+            [measured.get(s.id, typical) or s.capacity for s in plan.servers]
+        )
         # A server that takes no cells adds nothing to what the fleet can carry.
-        self._capacities = stated[[s.state == pb.SERVER_STATE_ACTIVE for s in plan.servers]]
-        self._max_utilisation = float((self.loads / stated).max(initial=0))
+        active = [server.state == pb.SERVER_STATE_ACTIVE for server in plan.servers]
+        self._usable_capacities = self.capacities[active]
+        self._max_utilisation = float((self.loads / self.capacities).max(initial=0))
         total = self.loads.sum()
-        fleet = total / self._capacities.sum() if total else 0
+        fleet = total / self._usable_capacities.sum() if total else 0
         self._peak = max(float(self._max_utilisation / fleet), 1.0) if fleet else 1.0
 
     def _count_handoffs(self, seconds: float) -> FloatArray:

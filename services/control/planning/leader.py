@@ -31,6 +31,7 @@ _REPORT_WAIT_SECONDS = 10.0
 _REGISTER_SECONDS = 2.0
 """For running servers to find a new leader."""
 _LISTED_CHANGES = 4
+_IDLE_UTILISATION = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,8 @@ class Leader:
         """The strategy's. A change takes effect at the next review."""
         self.fleet = Fleet(plan.servers, now, timeout, rng)
         self.unsaved: deque[Change] = deque()
+        self._capacities: dict[str, float] = {}
+        """The last known, also of servers that have gone since the last plan."""
         self._rng, self._readmitting, self._generation = rng, readmitting, plan.generation
         self._reclaiming_since = self._moved_at = now
         self._moved_epoch = self._highest_epoch = plan.epoch
@@ -168,6 +171,9 @@ class Leader:
         job = self.make_job("; ".join(events))
         if events:
             return job
+        # Nearly idle servers' costs are mostly noise.
+        if self.fleet.by_cost and job.snapshot.utilisations.max() < _IDLE_UTILISATION:
+            return None
         reason = reason_to_plan(job.snapshot, tolerance)
         return replace(job, reason=reason, routine=True) if reason else None
 
@@ -225,16 +231,19 @@ class Leader:
             old = self._job_for(reason, self.plan.servers).snapshot
             entry.before = plan_figures(old, old.owners)
             entry.after.avatars_moved = round(old.latest.heads[owners != snapshot.owners].sum())
+        self._capacities = self.fleet.capacities()
         entry.deaths, self.fleet.deaths = self.fleet.deaths, []
         self._adopt(servers, _among_all_servers(servers, owners), entry, now)
 
     def _job_for(self, reason: str, servers: tuple[pb.Server, ...]) -> PlanningJob:
         """The plan in force, with the cells of all but the active `servers` unowned."""
+        self._capacities |= self.fleet.capacities()
         capacities = _active_capacities(servers)
         indexes = {server: index for index, server in enumerate(capacities)}
         renumbered = np.array([*(indexes.get(s.id, NOBODY) for s in self.plan.servers), NOBODY])
-        for server in capacities.keys() & self.fleet.servers.keys():
-            capacities[server] = self.fleet.servers[server].effective_capacity
+        capacities = {
+            server: self._capacities.get(server, stated) for server, stated in capacities.items()
+        }
         snapshot = replace(
             self.snapshot,
             capacities=np.array(list(capacities.values())),

@@ -52,7 +52,7 @@ class StrategyRunner:
         self._strategy, self.problem = strategy, None
         if swaps := self._state.pending_swaps:
             self._leader.request_plan(swaps[-1].reason)
-        self._leader.margin = getattr(strategy, "margin", 0.0)
+        self._leader.margin = strategy.margin
         await self._settle()
 
     async def run(self) -> None:

@@ -41,9 +41,10 @@ async function refresh() {
     preview.setPlan(await read("plan"));
     kindNames = (await read("world")).kinds;
   }
-  map.show({ weights: load.weights });
+  map.show({ weights: load.costs ?? load.weights });
   showFigures(status);
   serverList.show(servers);
+  showScaling(status);
   showHistory(history.slice(0, PLANS_LISTED));
   charts.add(samples, history);
   await form.refresh();
@@ -97,6 +98,12 @@ function showFigures(status) {
   const makeRow = ([, [name]]) => element("div", {}, element("dt", {}, name), element("dd"));
   const fillRow = (row, [key, [, written]]) => setText(row.lastChild, written(status[key]));
   showRows($("figures"), Object.entries(FIGURES), ([key]) => key, makeRow, fillRow);
+}
+
+function showScaling({ wanted_servers, spare_server, balanced_by }) {
+  const facts = [`${wanted_servers} wanted`, `balanced by ${balanced_by}`];
+  if (spare_server) facts.push(`cheapest to give up: ${spare_server}`);
+  setText($("scaling"), facts.join(" · "));
 }
 
 function describeDeath({ server, cause, time, rescued }) {

@@ -121,7 +121,7 @@ export class WorldMap {
     const facts = [
       `Cell ${cell} (${world.place(cell).join(", ")})`,
       ground.ownerOf(cell) ?? "no owner",
-      `weight ${count(ground.weights[cell] ?? 0)}`,
+      `load ${count(ground.weights[cell] ?? 0)}`,
       ...(ground.plan.fragment_cells.includes(cell) ? ["fragment"] : []),
     ];
     setText($("readout"), facts.join(" · "));

@@ -117,7 +117,7 @@ class Status(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., load: _Optional[_Union[Load, _Mapping]] = ..., leaving: _Optional[bool] = ..., unreachable: _Optional[_Iterable[str]] = ..., generation: _Optional[str] = ..., redis_down: _Optional[bool] = ...) -> None: ...
 
 class Load(_message.Message):
-    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy", "outlook", "owner_counts")
+    __slots__ = ("cells", "weights", "heads", "pairs", "links", "flows", "busy", "outlook", "owner_counts", "measured")
     CELLS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     HEADS_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +127,7 @@ class Load(_message.Message):
     BUSY_FIELD_NUMBER: _ClassVar[int]
     OUTLOOK_FIELD_NUMBER: _ClassVar[int]
     OWNER_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    MEASURED_FIELD_NUMBER: _ClassVar[int]
     cells: _containers.RepeatedScalarFieldContainer[int]
     weights: _containers.RepeatedScalarFieldContainer[float]
     heads: _containers.RepeatedScalarFieldContainer[float]
@@ -136,7 +137,16 @@ class Load(_message.Message):
     busy: float
     outlook: Outlook
     owner_counts: OwnerCounts
-    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ..., outlook: _Optional[_Union[Outlook, _Mapping]] = ..., owner_counts: _Optional[_Union[OwnerCounts, _Mapping]] = ...) -> None: ...
+    measured: MeasuredLoad
+    def __init__(self, cells: _Optional[_Iterable[int]] = ..., weights: _Optional[_Iterable[float]] = ..., heads: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., links: _Optional[_Union[CellPairs, _Mapping]] = ..., flows: _Optional[_Union[CellPairs, _Mapping]] = ..., busy: _Optional[float] = ..., outlook: _Optional[_Union[Outlook, _Mapping]] = ..., owner_counts: _Optional[_Union[OwnerCounts, _Mapping]] = ..., measured: _Optional[_Union[MeasuredLoad, _Mapping]] = ...) -> None: ...
+
+class MeasuredLoad(_message.Message):
+    __slots__ = ("costs", "capacity")
+    COSTS_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_FIELD_NUMBER: _ClassVar[int]
+    costs: _containers.RepeatedScalarFieldContainer[float]
+    capacity: float
+    def __init__(self, costs: _Optional[_Iterable[float]] = ..., capacity: _Optional[float] = ...) -> None: ...
 
 class OwnerCounts(_message.Message):
     __slots__ = ("split_pairs", "forced", "walked")
@@ -231,20 +241,22 @@ class Plan(_message.Message):
     def __init__(self, epoch: _Optional[int] = ..., servers: _Optional[_Iterable[_Union[Server, _Mapping]]] = ..., owners: _Optional[_Iterable[int]] = ..., generation: _Optional[str] = ..., margin: _Optional[float] = ...) -> None: ...
 
 class FleetLoads(_message.Message):
-    __slots__ = ("incarnations", "loads", "capacities", "pairs", "avatars", "handoff_cost")
+    __slots__ = ("incarnations", "loads", "capacities", "pairs", "avatars", "handoff_cost", "by_cost")
     INCARNATIONS_FIELD_NUMBER: _ClassVar[int]
     LOADS_FIELD_NUMBER: _ClassVar[int]
     CAPACITIES_FIELD_NUMBER: _ClassVar[int]
     PAIRS_FIELD_NUMBER: _ClassVar[int]
     AVATARS_FIELD_NUMBER: _ClassVar[int]
     HANDOFF_COST_FIELD_NUMBER: _ClassVar[int]
+    BY_COST_FIELD_NUMBER: _ClassVar[int]
     incarnations: _containers.RepeatedScalarFieldContainer[int]
     loads: _containers.RepeatedScalarFieldContainer[float]
     capacities: _containers.RepeatedScalarFieldContainer[float]
     pairs: float
     avatars: float
     handoff_cost: float
-    def __init__(self, incarnations: _Optional[_Iterable[int]] = ..., loads: _Optional[_Iterable[float]] = ..., capacities: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., avatars: _Optional[float] = ..., handoff_cost: _Optional[float] = ...) -> None: ...
+    by_cost: bool
+    def __init__(self, incarnations: _Optional[_Iterable[int]] = ..., loads: _Optional[_Iterable[float]] = ..., capacities: _Optional[_Iterable[float]] = ..., pairs: _Optional[float] = ..., avatars: _Optional[float] = ..., handoff_cost: _Optional[float] = ..., by_cost: _Optional[bool] = ...) -> None: ...
 
 class Server(_message.Message):
     __slots__ = ("id", "incarnation", "address", "capacity", "state", "soft_borders", "layout_checksum")

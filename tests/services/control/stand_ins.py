@@ -10,6 +10,7 @@ import numpy as np
 from tests.waiting import until
 from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.pairs import CellPairs
+from zonemesh.services.protocol.load_reports import MeasuredLoad
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
 from zonemesh.services.runtime.tasks import cancel_and_wait
@@ -20,7 +21,7 @@ class StandIn(Member):
 
     def __init__(self, crowd, name):
         self.crowd, self.id = crowd, name
-        self.client = self.running = self.refusal = self.fleet_loads = None
+        self.client = self.running = self.refusal = self.fleet_loads = self.speed = None
         self.plans, self.times_fenced, self.busy = [], 0, 0.0
 
     @property
@@ -46,6 +47,9 @@ class StandIn(Member):
         weights[self.cells] = self.crowd.weights[self.cells]
         return Load(weights, weights.clip(max=1), 0.0, CellPairs.empty()), self.busy
 
+    def measured_load(self):
+        return self.speed and MeasuredLoad(self.crowd.costs, 1000 * self.speed)
+
     def positions(self):
         cells = self.cells[self.crowd.weights[self.cells] > 0]
         return cells.astype(np.int64), self.crowd.world.centres[cells]
@@ -61,6 +65,7 @@ class Crowd:
         self._thread.start()
         self.world = self.run(fetch_world(settings)).result(120)
         self.weights = np.ones(self.world.cells) * self.world.open
+        self.costs = self.weights.copy()
 
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop)

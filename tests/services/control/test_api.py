@@ -31,6 +31,7 @@ def shared(tmp_path_factory):
 def live(shared):
     yield shared
     shared.crowd.weights[:] = 1
+    shared.a.speed = shared.b.speed = None
     shared.api.put("strategy", json={"name": "static"}).raise_for_status()
     for server in "ab":
         shared.api.delete(f"servers/{server}/drain").raise_for_status()
@@ -199,7 +200,6 @@ def test_body_is_json_whatever_curl_calls_it_and_has_a_limit(live):
     assert live.api.put("policies/large", content=bytes(17 << 20)).status_code == 413
 
 
-@pytest.mark.skipif(not hasattr(unruly.Unruly, "margin"), reason="strategies have no margin")
 def test_margin_reaches_the_servers_with_a_plan_and_loads_reach_those_that_know_margins(live):
     before = live.api.get("plan").json()
     live.api.put("strategy", json={"name": "static", "settings": {"margin": 0.5}})
@@ -207,9 +207,38 @@ def test_margin_reaches_the_servers_with_a_plan_and_loads_reach_those_that_know_
     assert (before["margin"], after["margin"], after["owners"]) == (0, 0.5, before["owners"])
     until(lambda: live.a.client.plan.margin == 0.5)
     assert [server.soft_borders for server in live.a.client.plan.servers] == [True, False]
-    loads = until(lambda: (got := live.a.fleet_loads) and sorted(got.loads) == [75, 150] and got)
+    cells = sorted(np.bincount(after["owners"]))
+    loads = until(lambda: (got := live.a.fleet_loads) and sorted(got.loads) == cells and got)
     assert loads.capacities[loads.incarnations == live.b.client.incarnation] == [2000]
     assert live.b.fleet_loads is None
+
+
+def test_fleet_is_balanced_by_cost_only_while_every_server_measures_it(live):
+    api = live.api
+    live.crowd.costs[:15] = 20
+    live.a.speed = 1
+    told = "b states its capacity, so the fleet is planned by weight."
+    status = until(lambda: told in (got := api.get("status").json())["notices"] and got)
+    assert (status["balanced_by"], api.get("load").json()["costs"]) == ("weight", None)
+
+    live.b.speed = 0.5
+    until(lambda: api.get("status").json()["balanced_by"] == "cost")
+    load = api.get("load").json()
+    assert (load["weights"], load["costs"]) == ([1] * 225, live.crowd.costs.tolist())
+    api.post("rebalance", json={"afresh": True, "strategy": {"name": "kdtree"}}).raise_for_status()
+    a, b = api.get("servers").json()
+    assert (a["capacity"], b["capacity"]) == (1000, 500)
+    assert a["load"] / b["load"] == pytest.approx(2, rel=0.15)
+    live.a.speed = live.b.speed = None
+    until(lambda: api.get("status").json()["balanced_by"] == "weight")
+
+
+def test_load_beyond_the_fleet_calls_for_more_servers_and_the_spare_one_is_named(live):
+    live.crowd.weights[:] = 40
+    until(lambda: live.api.get("status").json()["wanted_servers"] > 5)
+    until(lambda: live.api.get("status").json()["spare_server"] == "a")
+    metrics = live.api.get(f"{live.cluster.url}/metrics").text
+    assert 'zonemesh_spare_server{server="a"} 1' in metrics
 
 
 def test_large_bodies_are_parsed_outside_the_leaders_process(live):

@@ -48,9 +48,7 @@ def test_server_that_reports_no_owner_counts_is_judged_by_its_cells():
     assert (sample.peak, sample.cross, sample.walked) == pytest.approx((2, 0.1, 10), rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("weights", "margin", "named"), [((80, 70), 1, []), ((150, 0), 1, [0]), ((80, 70), 0, [0])]
-)
-def test_oversized_cell_is_named_only_while_it_is_not_shared(weights, margin, named):
-    figures = figures_after(1, lambda _: map(in_first_cell, weights), margin)
+@pytest.mark.parametrize(("margin", "named"), [(1, []), (0.1, [0]), (0, [0])])
+def test_oversized_cell_is_named_only_if_the_margin_cannot_share_it(margin, named):
+    figures = figures_after(1, lambda _: map(in_first_cell, (80, 70)), margin)
     assert figures.oversized_cells() == named

@@ -294,3 +294,16 @@ def test_no_accepted_report_or_fleet_makes_the_leader_raise(seed):
         figures.observe(sim.leader.snapshot, sim.leader.current_reports(sim.now), None)
         assert math.isfinite(figures.sample(0, "any").waste)
     assert sim.leader.plan.owners.min() >= 0
+
+
+def test_noise_and_a_burst_leave_a_measured_capacity_alone_but_a_slower_core_does_not():
+    rng, server = random.Random(0), SimulatedFleet("a").members["a"]
+
+    def capacities_after(measurements):
+        for capacity in measurements:
+            server.on_status(pb.Status(load={"measured": {"capacity": capacity}}), WORLD.cells, 0)
+            yield server.measured_capacity
+
+    noisy = [rng.uniform(760, 840) for _ in range(60)]
+    assert len(set(capacities_after([800, *noisy, 300, 300, 300, *noisy]))) == 1
+    assert list(capacities_after([400] * 9))[-1] == 400

@@ -65,3 +65,10 @@ def test_world_with_a_map_reaches_members_unchanged():
     world = world_of(world_message(World(5, 4, 2.5, 9.0, (-3.0, 8.0), ground)))
     assert (world.columns, world.rows, world.cell_size, world.origin) == (5, 4, 2.5, (-3, 8))
     np.testing.assert_array_equal(world.ground, ground)
+
+
+def test_outlook_in_costs_keeps_each_cells_cost_per_weight():
+    soon = {"cells": [1, 7], "weights": [4, 2], "heads": [2, 1]}
+    now = {"cells": [0, 1], "weights": [3, 1], "heads": [2, 1], "measured": {"costs": [4, 20]}}
+    report = LoadReport.parse(pb.Load(**now, outlook={"soon": soon}), WORLD.cells).in_costs
+    assert (report.weights.tolist(), report.soon.weights.tolist()) == ([4, 20], [80, 12])

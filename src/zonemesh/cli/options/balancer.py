@@ -37,6 +37,12 @@ _TUNING = [
         help="Seconds of silence after which a cell server is fenced.",
     ),
     setting(
+        "--boot",
+        type=click.FloatRange(0, 3600),
+        default=30.0,
+        help="Seconds that a new cell server needs to start, for the number of servers wanted.",
+    ),
+    setting(
         "--allowed-hosts",
         default="",
         help="Domain names under which the API is reached, with commas between.",

@@ -31,6 +31,7 @@ capacities = [100, 200]
 """
 LEVEL = "type octile\nheight 4\nwidth 12\nmap\n@" + "." * 11 + "\n" + ("." * 12 + "\n") * 3
 PLAYERS = 12
+GRACE_SECONDS = 30
 
 # The colour on a canvas at a place given in cells, while the map shows the whole world.
 PIXEL = """([id, column, row]) => {
@@ -194,6 +195,9 @@ def test_a_preview_changes_nothing_until_exactly_it_is_applied(operator, api):
     proposed = until(proposal_of_a_change, interval=0.5)
     expect(operator.locator("#preview")).to_contain_text("Preview by kdtree")
     assert api.get("plan")["owners"] == in_force
+    api.call("PUT", "strategy", {"name": "static", "settings": {"margin": 0.25}})
+    epoch = api.get("plan")["epoch"]
+    expect(operator.locator("#preview")).to_contain_text(re.compile(f"Out of date.*epoch {epoch}"))
     press(operator, "Apply")
     expect(operator.locator("#toast")).to_contain_text("Applied")
     assert api.get("plan")["owners"] == proposed
@@ -215,7 +219,7 @@ def test_the_arrow_keys_read_cells(page, api):
         page.locator("#map").press(key)
     plan = api.get("plan")
     owner = plan["servers"][plan["owners"][7]]
-    expect(page.locator("#readout")).to_contain_text(f"Cell 7 (1, 1) · {owner} · weight")
+    expect(page.locator("#readout")).to_contain_text(f"Cell 7 (1, 1) · {owner} · load")
 
 
 def test_a_visitor_walks_across_a_border_and_outlasts_a_gateway(page, api, cluster):
@@ -241,6 +245,28 @@ def test_a_visitor_walks_across_a_border_and_outlasts_a_gateway(page, api, clust
 
     page.keyboard.press("Escape")
     expect(page.locator("#join")).to_have_text("Join as a player")
+
+
+def test_a_player_keeps_its_keys_after_a_click_outlasts_a_freeze_and_leaves_at_once(
+    page, api, cluster
+):
+    until(lambda: api.get("status")["avatars"] == PLAYERS)
+    press(page, "Join as a player")
+    hud = page.locator("#hud")
+    expect(hud).to_contain_text("100 coins")
+    page.locator("#history").click()
+    page.keyboard.press("g")
+    expect(hud).to_contain_text("99 coins")
+    page.get_by_label("Search servers").click()
+    expect(hud).to_contain_text("click the map")
+
+    cluster["gateway-0"].freeze()
+    expect(hud).to_contain_text("does not answer")
+    cluster["gateway-0"].thaw()
+    expect(hud).to_contain_text("99 coins")
+    until(lambda: api.get("status")["avatars"] == PLAYERS + 1)
+    press(page, "Leave the world")
+    until(lambda: api.get("status")["avatars"] == PLAYERS, GRACE_SECONDS / 2)
 
 
 def test_a_link_with_a_broken_token_asks_for_the_token(tab, cluster):
