@@ -14,7 +14,6 @@ from zonemesh.services.cell.server import Limits
 from zonemesh.services.cell.streams import Streams
 from zonemesh.services.cell.warm_up import GATEWAY, WarmUpServer, even_crowd, warm_up
 from zonemesh.services.protocol.plans import Plan
-from zonemesh.services.protocol.player import TICK
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
 from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
@@ -27,11 +26,11 @@ from zonemesh.world.grid import World
 _FIRST_PLAYERS = 500
 _MOST_PLAYERS = 200_000
 _MOST_TRIALS = 8
-_TICKS = 10
-"""In a trial: one second, so that one checkpoint and one report of the load are in it."""
 
 
 class Trial(NamedTuple):
+    """The cost of one crowd."""
+
     players: int
     load: float
     share: float
@@ -72,14 +71,16 @@ async def _trial(
     game: type[Game], limits: Limits, players: int, in_view: int, streams: Streams
 ) -> Trial:
     world, xy = even_crowd(players, in_view)
-    rehearsal, beat = WarmUpServer(game(world), limits, xy), ticks()
-    rehearsal.tick()
+    made_up, beat = WarmUpServer(game(world), limits, xy), ticks(period=1 / game.tick_rate)
+    made_up.write()
+    made_up.tick()
     while GATEWAY not in streams.gateways:
         await anext(beat)
     began = time.process_time()
-    for _ in range(_TICKS):
-        streams.gateways[GATEWAY].put(*rehearsal.tick().frames[GATEWAY])
-        rehearsal.write()
+    # One second, so that one checkpoint and one report of the load are in the trial.
+    for _ in range(game.tick_rate):
+        streams.gateways[GATEWAY].put(*made_up.tick().frames[GATEWAY])
+        made_up.write()
         await anext(beat)
-    load = float(rehearsal.server.load().weights.sum())
-    return Trial(players, load, (time.process_time() - began) / (_TICKS * TICK))
+    load = float(made_up.server.load().weights.sum())
+    return Trial(players, load, time.process_time() - began)

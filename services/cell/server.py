@@ -3,38 +3,50 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Int64Array, Mask, StructArray
+from zonemesh.arrays import EntityIds, Int64Array, Mask, Positions, StructArray
 from zonemesh.balancer.model.load import Load, Meter
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
-from zonemesh.rows import concat_rows, copy_rows, positions_of, take_rows
+from zonemesh.game.walls import needs_double_positions
+from zonemesh.rows import positions_of, take_rows
+from zonemesh.services.cell.actions import Actions
+from zonemesh.services.cell.calls import Calls
+from zonemesh.services.cell.culprits import Culprits
+from zonemesh.services.cell.delivery import Delivery
 from zonemesh.services.cell.frames import Frames
 from zonemesh.services.cell.ghosts import Ghosts
-from zonemesh.services.cell.ownership import Ownership
+from zonemesh.services.cell.leavers import mark_leavers
+from zonemesh.services.cell.ownership import Ownership, Unsaved
+from zonemesh.services.cell.peers import Peers
+from zonemesh.services.cell.probation import Probation
+from zonemesh.services.cell.routing import Router
 from zonemesh.services.cell.rules import Rules
 from zonemesh.services.cell.sessions import Sessions
-from zonemesh.services.cell.table import Table
+from zonemesh.services.cell.table import ALL, Table
 from zonemesh.services.cell.territory import Territory
+from zonemesh.services.cell.unsaved import UnsavedEntities
 from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.mesh_rows import SESSION
 from zonemesh.services.protocol.plans import Plan
-from zonemesh.services.protocol.player import TICK
-from zonemesh.services.protocol.records import FIRST_PLAYER_ID, NO_OWNER
+from zonemesh.services.protocol.records import NO_OWNER
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
-from zonemesh.services.store.avatars import Batch, Written
+from zonemesh.services.store.batches import Batch, Written
+from zonemesh.services.store.schema import schema_text
 
-_QUIET_TICKS = 2
-"""Handoffs wait so long after a plan, for the new owners to be sent their ghosts."""
-_SWEEP_TICKS = 10
-"""For so long after a server has gone, every tick looks in Redis for the avatars that it left."""
-_STRAY_TICKS = 4
-"""An avatar overdue for so long has its server ask all others for the ghosts around it."""
+_QUIET_SECONDS = 0.2
+"""Handoffs wait so long after a plan, and at least two ticks, for new owners to get ghosts."""
+_SWEEP_SECONDS = 1.0
+"""For so long after a server has gone, every tick looks in Redis for the entities that it left."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The settings that bound a server's work for each player."""
+
     view: int
     """The most others in a frame."""
     grace: float
@@ -48,161 +60,252 @@ class Output:
     frames: dict[int, list[FrameBatch]] = field(default_factory=dict)
     ghosts: dict[int, GhostBatch] = field(default_factory=dict)
     sizes: Counter[str] = field(default_factory=Counter)
-    """The bytes of rows for "gateways" and for "servers"."""
+    """The bytes for "gateways" and for "servers"."""
 
 
 class CellServer:
-    def __init__(self, game: Game, limits: Limits, incarnation: int, plan: Plan) -> None:
+    """Runs the game for the entities that this server owns."""
+
+    def __init__(
+        self, game: Game, limits: Limits, incarnation: int, plan: Plan, probation: bool = False
+    ) -> None:
+        """With `probation`, it forks to try ticks out after a rescue; see probation.py."""
         self.incarnation, self.fenced = incarnation, False
-        self._world, self._limits, layout = game.world, limits, Layout(type(game))
-        self.table = table = Table(layout)
-        self._ghosts = Ghosts(layout.ghost)
-        self.ghosts = np.zeros(0, layout.ghost)
-        """Those that the last tick showed."""
-        self.ownership = Ownership(incarnation, plan.generation, table, layout, self._keep_departed)
-        self._rules = Rules(game, layout, table, self._seen, self.ownership.post)
-        self._sessions = Sessions(table)
-        self._territory = Territory(game.world, game.speed_limit, incarnation)
-        self._frames = Frames(Rulebook(game), incarnation, limits.view)
-        self._meter = Meter(game.world, limits.view)
+        self.counts: Counter[str] = Counter()
+        """How often the game failed, and what was set aside, for whoever reports and clears it."""
+        me, counts, world, rulebook = incarnation, self.counts, game.world, Rulebook(game)
+        self.layout = layout = Layout(type(game), needs_double_positions(world))
+        self.tables = tables = [Table(kind) for kind in layout.kinds]
+        self.table = tables[0]
+        """The avatars."""
+        saved, schema = [t for t in tables if t.kind.saved], schema_text(rulebook.catalog)
+        self.ownership = Ownership(me, plan.generation, saved, layout, schema, self._keep_departed)
+        self._world, self._meter = world, Meter(world, limits.view)
+        self._ghosts = ghosts = [Ghosts(table, layout) for table in tables]
+        self._territory = Territory(world, game.speed_limit, me)
+        self._peers = Peers(me, layout, tables, ghosts, self._territory)
+        self._sessions = Sessions(self.table, layout, limits.grace)
+        self._frames = Frames(rulebook, me, limits.view)
+        self._unsaved = UnsavedEntities(me, tables, ghosts)
+        self._router = router = Router(me, rulebook, layout, tables, ghosts)
+        self._actions = actions = Actions(
+            rulebook, layout, tables, self.ownership, self._unsaved, router, self._frames, counts
+        )
+        self._calls = calls = Calls(rulebook, tables, ghosts, actions.carry_out, counts)
+        self.culprits = Culprits(rulebook, tables, calls, actions.set_aside, counts)
+        self._rules = Rules(rulebook, self.table, calls, self.culprits)
+        self._delivery = Delivery(rulebook, layout, tables, calls, actions, router)
+        self._probation = Probation(tables, calls, self.culprits, actions, self._delivery, counts)
+        self._forks = probation
         self._ticks = self._planned_at = self._metered_at = self._sweep_ends = 0
         self._inputs: list[bytes] = []
-        self._shared_with: Collection[int] = ()
         self.follow(plan)
+        actions.create_characters()
 
     @property
     def idle(self) -> bool:
-        """Whether it has no avatars, and stands in for none."""
-        return not (len(self.table) or len(self._ghosts.departed))
+        """Whether it has no entities, and stands in for none."""
+        departed = any(len(ghosts.departed) for ghosts in self._ghosts)
+        return not (any(map(len, self.tables)) or departed or self.ownership.is_ending)
+
+    @property
+    def ghosts(self) -> EntityIds:
+        """The ids of the ghosts that the last tick showed."""
+        return np.concatenate([ghosts.current["seen"]["id"] for ghosts in self._ghosts])
+
+    @property
+    def settled(self) -> bool:
+        """Whether Redis is known to hold all that it must."""
+        return self.ownership.settled
+
+    def unsaved(self) -> Unsaved:
+        return self.ownership.unsaved()
+
+    def flush(self) -> None:
+        """In place of ticks, for a server that is stopping: has the next batch write everything."""
+        self.ownership.flush()
 
     def follow(self, plan: Plan) -> None:
         before, peers = self._territory.owners, self._territory.peers
         self._territory.follow(plan, self._ticks)
+        self._unsaved.follow(self._territory.peers)
         if peers - self._territory.peers or not self._ticks:
-            self._sweep_ends = self._ticks + _SWEEP_TICKS
+            self._sweep_ends = self._ticks + self.layout.ticks(_SWEEP_SECONDS)
         if (reassigned := before != self._territory.owners).any():
             self._planned_at = self._ticks
-            self.table.rows["forced"] |= reassigned[self.table.records["cell"]]
-        self.table.rows["leaving"] = False
-        self.ownership.generation = plan.generation
+        for table in self.tables:
+            table.rows["forced"] |= reassigned[table.records["cell"]]
+            table.rows["leaving"] = False
+        self._actions.plan, self.ownership.generation = plan, plan.generation
         self.ownership.poll()
 
     def on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
-        if inputs := batch.inputs:
-            self._inputs.append(inputs)
-        if batch.detached:
-            self._sessions.detach(batch.detached)
-        if batch.left:
-            self._sessions.detach(batch.left, alone=int(self._limits.grace / TICK) + 1)
-        if batch.attached and not self._sessions.attach(gateway, batch.attached, self._ticks):
-            self.ownership.poll()
-
-    def on_peer_batch(self, batch: GhostBatch) -> None:
-        if batch.handed_over:
-            if not self.fenced:
-                self.ownership.take_over(np.frombuffer(batch.handed_over, self.table.records.dtype))
+        """Takes any message from a gateway. A malformed one is logged and dropped."""
+        inputs, parts = batch.inputs, (batch.attached, batch.detached, batch.left)
+        if len(inputs) % self.layout.input.itemsize or any(
+            len(p) % SESSION.itemsize for p in parts
+        ):
+            self._calls.report("a malformed message from gateway %d is dropped", None, gateway)
             return
-        self._ghosts.hear(batch.server, batch.sequence, batch.ghosts, self._ticks)
-        if batch.wanted_cells:
-            self._territory.asked(batch.server, batch.wanted_cells, self._ticks)
+        attached, detached, left = parts
+        if inputs:
+            self._inputs.append(inputs)
+        if batch.events_heard:
+            self._frames.acknowledge(gateway, batch.events_heard)
+        if detached:
+            self._sessions.detach(np.frombuffer(detached, SESSION))
+        if left:
+            self._sessions.detach(np.frombuffer(left, SESSION), goodbye=True)
+        if attached:
+            sessions = np.frombuffer(attached, SESSION)
+            if not self._sessions.attach(gateway, sessions, self._ticks):
+                self.ownership.poll()
+
+    def on_peer_batch(self, batch: GhostBatch) -> dict[int, GhostBatch]:
+        """Takes any message from a peer. Returns messages for peers; a batch may be due too."""
+        try:
+            parcel = self._peers.receive(batch, self._ticks)
+        except ValueError as error:
+            self._calls.report("a message from server %d is dropped: %s", None, batch.server, error)
+            return {}
+        if batch.wake:
+            self.ownership.poll()
+        if parcel is None or self.fenced:
+            return {}
+        for kind, records in parcel.handed_over.items():
+            table = self.tables[kind]
+            (self.ownership if table.kind.saved else self._unsaved).take_over(table, records)
+        self._router.add(parcel.mail)
+        return self._messages_for_peers()
 
     def next_batch(self) -> Batch | None:
         """What to write to Redis now. `on_store_reply` must follow each batch."""
         return None if self.fenced else self.ownership.next_batch()
 
     def on_store_reply(self, written: Written | None) -> dict[int, GhostBatch]:
-        """Take in the answer to the last batch; None if none came. Gives messages for peers."""
+        """Takes the answer to the last batch, or None if none came. Returns messages for peers."""
         if written and written.fenced:
             self.fenced = True
-            self.table.remove(slice(None))
+            for table in self.tables:
+                table.remove(ALL)
             return {}
-        handed = self.ownership.answered(written)
-        if written and len(written.mail):
-            self._rules.receive(written.mail)
+        reclaimed = self.ownership.reclaimed
+        self._peers.hand_over(self.ownership.on_reply(written))
+        if self.ownership.reclaimed != reclaimed:
+            self._actions.create_characters()
+        if written:
+            self._delivery.on_mailboxes(written.mail)
+            for peer in sorted(self._territory.peers.intersection(written.to_wake)):
+                self._peers.to(peer).wake = True
         self._sessions.attach_parked(self._ticks)
-        return {to: GhostBatch(handed_over=records.tobytes()) for to, records in handed.items()}
+        return self._messages_for_peers()
 
     def tick(self, clock: int, gateways: Collection[int]) -> Output:
-        """One tick, at Unix time `clock` in ticks, with these gateways connected."""
+        """Runs one tick, at Unix time `clock` in ticks, with these gateways connected."""
         self._ticks += 1
-        self.ownership.tick(self._ticks)
-        if self._ticks < self._sweep_ends:
+        tick, now = self._ticks, clock * self.layout.tick
+        self.ownership.tick(tick, now)
+        self._calls.begin_tick(now)
+        if tick < self._sweep_ends:
             self.ownership.poll()
         inputs, self._inputs = b"".join(self._inputs), []
-        self.ghosts = self._ghosts.current(self.table, self._ticks)
-        if self.idle and not self._shared_with:
+        for ghosts in self._ghosts:
+            ghosts.update(tick)
+        if self.idle and not (self._peers.sharing_with or self._frames.busy):
             return Output()
 
-        watching = {gateway: self._sessions.watching(gateway) for gateway in gateways}
-        driven = np.zeros(len(self.table), bool)
-        for watched in watching.values():
-            driven |= watched
-        if inputs and len(self.table):
-            self._rules.apply(inputs)
-        self._rules.step(driven)
-        self._mark_leavers(driven)
-        output, own = Output(), self.table.as_ghosts()
-        self._add_frames(output, watching, own, clock)
-        self._add_ghosts(output, own)
+        watching = self._sessions.mark_driven(gateways)
+        absent = self._sessions.count_absence(tick)
+        play = partial(self._play, np.frombuffer(inputs, self.layout.input), absent)
+        if self._forks:
+            self._probation.vet(play)
+        logouts, avatars = play(), len(self.table)
+        self._probation.count_down(round(1000 * self.layout.tick))
+        self._actions.end_tick(tick)
+        if len(self.table) != avatars:
+            watching = self._sessions.mark_driven(gateways)
+        self._mark_leavers(logouts)
+
+        own = [table.as_ghosts() for table in self.tables]
+        output = Output(self._build_frames(watching, own, clock))
+        self._peers.share(own, tick)
+        self._peers.hand_over(self._unsaved.hand_over(tick))
+        output.ghosts = self._messages_for_peers()
+        output.sizes["gateways"] = sum(batch.ByteSize() for [batch] in output.frames.values())
+        output.sizes["servers"] = sum(batch.ByteSize() for batch in output.ghosts.values())
         return output
 
     def load(self) -> Load:
-        self.ghosts = self._ghosts.current(self.table, self._ticks)
-        seen = self._seen()
-        # Avatars move by the tick, however long ticks take. No two loads may share a time.
+        """The load of this server's entities of all kinds."""
+        for ghosts in self._ghosts:
+            ghosts.update(self._ticks)
+        ids, xy, _ = self.positions()
+        seen = [ghosts.current["seen"] for ghosts in self._ghosts]
+        # Entities move by the tick, however long ticks take. No two loads may share a time.
         self._metered_at = max(self._ticks, self._metered_at + 1)
         return self._meter.load(
-            self._metered_at * TICK, seen["id"], positions_of(seen), len(self.table)
+            self._metered_at * self.layout.tick,
+            np.concatenate([ids, *(rows["id"] for rows in seen)]),
+            np.concatenate([xy, *map(positions_of, seen)]),
+            len(ids),
         )
 
-    def positions(self) -> tuple[Int64Array, FloatArray]:
-        return self.table.ids.astype(np.int64), positions_of(self.table.states)
+    def positions(self) -> tuple[Int64Array, Positions, Int64Array]:
+        """The id, position and kind of each entity that this server owns."""
+        return (
+            np.concatenate([table.ids for table in self.tables]).astype(np.int64),
+            np.concatenate([table.positions() for table in self.tables]),
+            np.repeat(np.arange(len(self.tables)), [len(table) for table in self.tables]),
+        )
 
-    def _seen(self, own: StructArray | None = None) -> StructArray:
-        own = self.table.as_ghosts() if own is None else own
-        return copy_rows(concat_rows([own, self.ghosts])["seen"])
+    def describe(self, entity: int) -> tuple[str, np.void] | None:
+        """The name of an entity's kind and its state, if this server owns it."""
+        for table in self.tables:
+            if len(rows := np.flatnonzero(table.ids == entity)):
+                return table.kind.name, table.read_states(rows)[0]
+        return None
 
-    def _keep_departed(self, ghosts: StructArray) -> None:
-        self._ghosts.keep_departed(ghosts, self._ticks)
+    def _play(self, inputs: StructArray, absent: Int64Array) -> EntityIds:
+        """Makes all of a tick's calls to the game. Returns the avatars that now log out."""
+        self._rules.announce_logins()
+        self._delivery.deliver()
+        if len(inputs) and len(self.table):
+            self._rules.apply(inputs)
+        for table in self.tables:
+            self._rules.step(table)
+        return self.table.ids[self._rules.announce_logouts(absent)]
 
-    def _mark_leavers(self, driven: Mask) -> None:
-        """Marks who should go to another server, or out of the world, with the next batch."""
-        table, rows, xy = self.table, self.table.rows, positions_of(self.table.states)
-        table.records["cell"] = cells = self._world.cell_of(xy)
-        abroad = self._territory.abroad(xy, cells)
-        overdue, forced = rows["overdue"][abroad] + 1, rows["forced"][abroad]
-        rows["overdue"] = rows["forced"] = rows["leaving"] = 0
-        rows["overdue"][abroad], rows["forced"][abroad] = overdue, forced
-        if len(abroad) and self._ticks - self._planned_at > _QUIET_TICKS:
-            rows["target"][abroad] = targets = self._territory.owners[cells[abroad]]
-            rows["leaving"][abroad] = targets != NO_OWNER
-        rows["alone"] = alone = (rows["alone"] + 1) * (~driven & (table.ids >= FIRST_PLAYER_ID))
-        # A session that is not yet in Redis has no frames, and is no reason to leave.
-        gone = (alone * TICK > self._limits.grace) & ~rows["unsettled"]
-        rows["target"][gone], rows["leaving"][gone] = NO_OWNER, True
+    def _mark_leavers(self, logouts: EntityIds) -> None:
+        quiet = max(self.layout.ticks(_QUIET_SECONDS), 2)
+        for table in filter(len, self.tables):
+            mark_leavers(
+                table, self._world, self._territory, self._ticks - self._planned_at > quiet
+            )
+            frozen = table.rows["frozen"]
+            frozen -= frozen > 0
+        if len(logouts):
+            rows, held = self.table.find(logouts)
+            status = self.table.rows
+            status["target"][rows[held]], status["leaving"][rows[held]] = NO_OWNER, True
 
-    def _add_frames(
-        self, output: Output, watching: dict[int, Mask], own: StructArray, clock: int
-    ) -> None:
-        batches = self._frames.build(self.table, watching, [self._seen(own)], clock, self._ticks)
+    def _build_frames(
+        self, watching: dict[int, Mask], own: list[StructArray], clock: int
+    ) -> dict[int, list[FrameBatch]]:
+        seen = [ghosts.with_own(rows) for ghosts, rows in zip(self._ghosts, own, strict=True)]
+        batches = self._frames.build(self.table, watching, seen, clock, self._ticks)
         for gateway in watching:
             if replaced := self._sessions.replaced.get(gateway):
                 batches.setdefault(gateway, FrameBatch()).replaced = replaced
-        for gateway, batch in batches.items():
-            output.frames[gateway] = [batch]
-            output.sizes["gateways"] += batch.ByteSize()
         self._sessions.replaced.clear()
+        return {gateway: [batch] for gateway, batch in batches.items()}
 
-    def _add_ghosts(self, output: Output, own: StructArray) -> None:
-        shared = concat_rows([own, self._ghosts.departed]) if len(self._ghosts.departed) else own
-        watchers = self._territory.watchers(positions_of(shared["seen"]), self._ticks)
-        strays = self.table.records["cell"][self.table.rows["overdue"] > _STRAY_TICKS]
-        wanted = np.unique(strays).tolist() if len(strays) else []
-        # One that needs none any more is told so once.
-        for server in sorted(self._territory.peers if wanted else {*watchers, *self._shared_with}):
-            ghosts = take_rows(shared, watchers[server]).tobytes() if server in watchers else b""
-            output.ghosts[server] = GhostBatch(
-                server=self.incarnation, sequence=self._ticks, ghosts=ghosts, wanted_cells=wanted
-            )
-            output.sizes["servers"] += len(ghosts)
-        self._shared_with = watchers.keys()
+    def _messages_for_peers(self) -> dict[int, GhostBatch]:
+        for peer, mail in self._router.route(self._territory.peers, self._ticks):
+            self._peers.to(peer).mail += mail.tobytes()
+        return self._peers.take()
+
+    def _keep_departed(self, table: Table, rows: Int64Array, owners: EntityIds | int) -> None:
+        if len(rows):
+            ghosts = take_rows(table.as_ghosts(), rows)
+            ghosts["owner"] = owners
+            self._ghosts[table.kind.index].keep_departed(ghosts, self._ticks)

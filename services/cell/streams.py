@@ -9,12 +9,15 @@ import grpc
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, Nothing, PlayerBatch
 from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshServicer
 from zonemesh.services.runtime.links import Outbox
+from zonemesh.services.runtime.tasks import cancel
 
 _WAITING_BATCHES = 3
 """For a gateway that lags. A frame holds a whole view, so older ones are of no use."""
 
 
 class Streams(MeshServicer):
+    """Passes on what arrives, and keeps a queue of batches for each gateway."""
+
     def __init__(
         self,
         game: str,
@@ -38,7 +41,7 @@ class Streams(MeshServicer):
             while (batch := await context.read()) is not grpc.aio.EOF:
                 self._on_gateway(gateway, batch)
         finally:
-            writing.cancel()
+            cancel(writing)
             if self.gateways.get(gateway) is outbox:
                 del self.gateways[gateway]
 

@@ -1,55 +1,72 @@
 """A cell server with a made-up crowd and no network: for compiling, and for measuring capacity."""
 
+import logging
 import math
+from contextlib import suppress
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Positions
+from zonemesh.arrays import Positions
+from zonemesh.errors import InputError
 from zonemesh.game.contract import Game
+from zonemesh.game.rulebook import Rulebook
+from zonemesh.game.scene import Scene
+from zonemesh.services.cell.calls import GAME_ERRORS
 from zonemesh.services.cell.server import CellServer, Limits, Output
-from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.records import FIRST_PLAYER_ID
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
-from zonemesh.services.store.avatars import Written
+from zonemesh.services.store.batches import Written
+from zonemesh.services.store.creation import new_records
 from zonemesh.world.grid import World
 
 GATEWAY = _ME = 1
-_INPUT_EVERY = 5
-"""Ticks between a player's inputs."""
+_INPUT_SECONDS = 0.5
+"""The time between a made-up player's inputs."""
+_WARM_UP_PLAYERS = 10
 
 
 class WarmUpServer:
+    """A server that owns the whole world, with a player at each of the places `xy`."""
+
     def __init__(self, game: Game, limits: Limits, xy: Positions) -> None:
-        self._layout = layout = Layout(type(game))
-        owners = np.zeros(game.world.cells, np.int32)
-        plan = Plan(1, (pb.Server(incarnation=_ME),), owners, "")
+        plan = Plan(1, (pb.Server(incarnation=_ME),), np.zeros(game.world.cells, np.int32), "")
         self.server, self._ticks = CellServer(game, limits, _ME, plan), 0
-        records = np.zeros(len(xy), layout.record)
+        records = new_records(game, plan, Rulebook(game).spawn(xy, [""] * len(xy)))
         records["id"], records["slot"] = FIRST_PLAYER_ID + np.arange(len(xy)), np.arange(len(xy))
-        records["owner"], records["gateway"], records["version"] = _ME, GATEWAY, 1
-        records["state"] = game.spawn(xy)
+        records["gateway"], records["version"] = GATEWAY, 1
         self.server.table.add(records)
+        self._last_id = FIRST_PLAYER_ID + len(xy)
 
     def tick(self) -> Output:
         """A tick in which some players send an input of all zeros."""
-        records = self.server.table.records[self._ticks % _INPUT_EVERY :: _INPUT_EVERY]
-        inputs = np.zeros(len(records), self._layout.input)
+        layout = self.server.layout
+        every = layout.ticks(_INPUT_SECONDS)
+        records = self.server.table.records[self._ticks % every :: every]
+        records = records[records["gateway"] == GATEWAY]
+        inputs = np.zeros(len(records), layout.input)
         inputs["avatar"], inputs["message"]["number"] = records["id"], records["applied"] + 1
         self.server.on_gateway_batch(GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
         self._ticks += 1
         return self.server.tick(self._ticks, [GATEWAY])
 
     def write(self) -> None:
-        """Makes the batch that is due, if any, and takes it as written."""
-        if batch := self.server.next_batch():
-            batch.arguments()
-            nobody = np.zeros(0, np.uint32)
-            self.server.on_store_reply(Written(False, 0, nobody, nobody, batch.records[:0], nobody))
+        """Takes the batch that is due, if any, as written. Of its effects, only creations count."""
+        if not (batch := self.server.next_batch()):
+            return
+        batch.arguments()
+        created = []
+        for action, records, _ in batch.effects:
+            if action == "create":
+                unnumbered = np.flatnonzero(records["id"] == 0)
+                records["id"][unnumbered] = self._last_id + np.arange(len(unnumbered))
+                records["version"], self._last_id = 1, self._last_id + len(unnumbered)
+                created += [record.tobytes() for record in records]
+        self.server.on_store_reply(Written(pending=created))
 
 
-def even_crowd(players: int, in_view: int) -> tuple[World, FloatArray]:
+def even_crowd(players: int, in_view: int) -> tuple[World, Positions]:
     """A world just large enough that each player sees about `in_view` others, and their places."""
     side = World.view_radius * math.sqrt(math.pi * players / in_view)
     cells = math.ceil(side / World.cell_size)
@@ -57,8 +74,40 @@ def even_crowd(players: int, in_view: int) -> tuple[World, FloatArray]:
 
 
 def warm_up(game: Game, limits: Limits) -> None:
-    """Runs every kernel once."""
-    rehearsal = WarmUpServer(game, limits, np.full((2 * _INPUT_EVERY, 2), np.nan))
-    for _ in range(2):
-        rehearsal.tick()
-        rehearsal.server.load()
+    """Runs every kernel once, the game's too, as compiling one later would stall the server.
+
+    Raises:
+        InputError: The game's `step` fails on fresh entities.
+    """
+    logging.disable(logging.ERROR)  # Failures on made-up inputs and entities mean nothing.
+    try:
+        made_up = WarmUpServer(game, limits, np.full((_WARM_UP_PLAYERS, 2), np.nan))
+        for _ in range(2):
+            made_up.write()
+            made_up.tick()
+            made_up.server.load()
+    finally:
+        logging.disable(logging.NOTSET)
+    if error := made_up.server.culprits.broken:
+        logging.getLogger(__name__).error("the game's step raised", exc_info=error)
+        raise InputError(f"the game's step fails on fresh avatars or entities: {error!r}")
+    _call_every_rule(Rulebook(game), made_up.server)
+
+
+def _call_every_rule(rulebook: Rulebook, server: CellServer) -> None:
+    """Calls each kind's step, handlers and queries on a row of zeros, and keeps nothing."""
+    layouts, messages = server.layout.kinds, rulebook.catalog.messages
+    one = np.ones(1, np.uint32)
+    for kind, layout in enumerate(layouts):
+        states = np.zeros(1, layout.state)
+        setting = 0.0, one.copy(), lambda other: np.zeros(2, layouts[other].seen), one
+        scene = Scene(rulebook, kind, states, one, np.zeros(1, bool), *setting)
+        scene.near(layout.name, 0)
+        scene.nearest(layout.name, 0)
+        with suppress(*GAME_ERRORS), np.errstate(all="ignore"):
+            if kind:
+                rulebook.kinds[kind].step(states, scene)
+        for index, returned in np.ndindex(len(messages), 2):
+            if handler := rulebook.handler(kind, index, bool(returned)):
+                with suppress(*GAME_ERRORS), np.errstate(all="ignore"):
+                    handler(states, np.zeros(1, messages[index].dtype), scene)

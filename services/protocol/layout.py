@@ -1,18 +1,23 @@
-"""Finding a game by name, and the rows that follow from its types."""
+"""Loading a game by name, and the rows that follow from its types."""
 
 import inspect
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from zonemesh.errors import InputError
+from zonemesh.game.catalog import KindInfo, catalog_of
 from zonemesh.game.contract import Game
 from zonemesh.plugins import load_subclass
+from zonemesh.services.protocol.mail import MailLayout
 from zonemesh.services.protocol.mesh_rows import input_row
 from zonemesh.services.protocol.player import INPUT_HEAD, MAX_MESSAGE
-from zonemesh.services.protocol.records import gift_row, record_row
+from zonemesh.services.protocol.records import record_row
 
+_MESH_VERSION = 2
+"""Rises whenever mesh.proto or its rows change."""
 _FRAME_HEAD = [
     ("kind", "<u2"),
     ("in_view", "<u2"),
@@ -21,7 +26,7 @@ _FRAME_HEAD = [
 
 
 def load_game(name: str) -> type[Game]:
-    """The class that `module:Class` names."""
+    """The class that `module:Class` names. Raises InputError if it is no valid game."""
     found = load_subclass(name, Game, "game")  # type: ignore[type-abstract]
     if inspect.isabstract(found):
         raise InputError(f"the game {name} lacks {', '.join(sorted(found.__abstractmethods__))}")
@@ -29,45 +34,72 @@ def load_game(name: str) -> type[Game]:
     return found
 
 
-class Layout:
-    """A game's rows in Redis, in the mesh and in frames."""
+class KindLayout:
+    """The rows of one kind of entity."""
 
-    def __init__(self, game: type[Game]) -> None:
-        _check(game)
-        self.own = _whole_words([(name, game.state[name]) for name in ("x", "y", *game.own)])
-        visible = [(name, game.state[name]) for name in ("x", "y", *game.visible)]
-        self.visible = _whole_words(visible)
-        self.seen = _whole_words([("id", "<u4"), *visible])
-        self.ghost = np.dtype([("version", "<u4"), ("seen", self.seen)])
-        self.frame_head = np.dtype([*_FRAME_HEAD, ("own", self.own)])
+    def __init__(self, index: int, kind: KindInfo, double_positions: bool) -> None:
+        self.index, self.name, self.saved = index, kind.name, kind.saved
+        self.record = record_row(kind.state)
+        self.widened = double_positions and any(kind.state[axis].itemsize < 8 for axis in "xy")
+        """Whether the game gets x and y as float64, although its state declares less."""
+        self.state = kind.state
+        """The states that the game is given."""
+        if self.widened:
+            types = {name: kind.state[name] for name in kind.state.names or ()}
+            self.state = np.dtype(list((types | {"x": "<f8", "y": "<f8"}).items()))
+        self.shared_fields = ("x", "y", *kind.visible, *kind.secret)
+        self.seen = np.dtype([("id", "<u4"), *((f, self.state[f]) for f in self.shared_fields)])
+        """What other entities and servers can see."""
+        self.ghost = np.dtype([("version", "<u4"), ("owner", "<u4"), ("seen", self.seen)])
+
+
+class Layout:
+    """A game's rows in Redis and in the mesh, and the length of its tick."""
+
+    def __init__(self, game: type[Game], double_positions: bool = False) -> None:
+        catalog = catalog_of(game)
+        if game.input.itemsize > (most := MAX_MESSAGE - INPUT_HEAD.size):
+            raise InputError(f"{game.__name__}.input is over {most} bytes")
+        self.kinds = [KindLayout(*kind, double_positions) for kind in enumerate(catalog.kinds)]
+        self.record = self.kinds[0].record
+        """An avatar's record."""
         self.input = input_row(game.input)
-        self.record = record_row(game.state)
-        self.gift = gift_row(game.gift)
+        self.mail = MailLayout([message.dtype for message in catalog.messages])
+        self.tick = 1 / catalog.tick_rate
+        """Seconds from one tick to the next."""
+        own, visible = (
+            [(name, game.state[name]) for name in ("x", "y", *shown)]
+            for shown in (game.own, game.visible)
+        )
+        # The parts of a frame in version 1 of the player protocol.
+        self.own, self.visible = _whole_words(own), _whole_words(visible)
+        self.seen = _whole_words([("id", "<u4"), *visible])
+        self.frame_head = np.dtype([*_FRAME_HEAD, ("own", self.own)])
         self.stored = f"state {game.state}, gift {game.gift}"
-        """What must stay the same for stored avatars to be read."""
-        self.sent = f"{self.stored}, input {game.input}, own {game.own}, visible {game.visible}"
-        """What gateways and cell servers must agree on."""
+
+        self.parts = {
+            "mesh version": str(_MESH_VERSION),
+            "tick_rate": str(catalog.tick_rate),
+            "input": str(game.input),
+            "own": str(tuple(game.own)),
+            "kinds": str([kind.name for kind in catalog.kinds[1:]]),
+            "messages": str({message.name: str(message.dtype) for message in catalog.messages}),
+            "events": str({event.name: str(event.dtype) for event in catalog.events}),
+        }
+        """What all gateways and cell servers must agree on, by name, as readable text."""
+        for index, kind in enumerate(catalog.kinds):
+            for part in ("state", "visible", "secret", "saved"):
+                self.parts[f"{kind.name}.{part}" if index else part] = str(getattr(kind, part))
+        self.sent = "; ".join(f"{name} {text}" for name, text in self.parts.items())
+        """The same as one text."""
+
+    def ticks(self, seconds: float) -> int:
+        """The number of ticks that last at least this long."""
+        return math.ceil(seconds / self.tick - 1e-6)
 
 
 def _whole_words(fields: Sequence[tuple[str, Any]]) -> np.dtype:
+    """The fields with no gaps, padded to a multiple of 4 bytes."""
     tight = np.dtype(list(fields))
     names, formats = zip(*fields, strict=True)
     return np.dtype({"names": names, "formats": formats, "itemsize": -(-tight.itemsize // 4) * 4})
-
-
-def _check(game: type[Game]) -> None:
-    name = game.__name__
-    for part in ("state", "input"):
-        dtype = getattr(game, part, None)
-        if not isinstance(dtype, np.dtype) or not dtype.names or dtype.hasobject:
-            raise InputError(f"{name}.{part} must be a NumPy dtype with named fields of fixed size")
-    fields = game.state.names or ()
-    if not all(axis in fields and game.state[axis].kind == "f" for axis in "xy"):
-        raise InputError(f"{name}.state needs the float fields x and y")
-    for field in (*game.own, *game.visible):
-        if field not in fields or field in ("x", "y", "id"):
-            raise InputError(
-                f"{name} shows {field!r}; own and visible list fields of state, but not x, y or id"
-            )
-    if game.input.itemsize > MAX_MESSAGE - INPUT_HEAD.size:
-        raise InputError(f"{name}.input is over {MAX_MESSAGE - INPUT_HEAD.size} bytes")

@@ -1,28 +1,49 @@
-"""The records of new avatars: players', and those of the characters that no player drives."""
+"""The records of new entities."""
+
+import functools
 
 import numpy as np
 
 from zonemesh.arrays import StructArray
+from zonemesh.errors import InputError
+from zonemesh.game.catalog import catalog_of
 from zonemesh.game.contract import Game
+from zonemesh.game.rulebook import Rulebook
 from zonemesh.rows import positions_of
 from zonemesh.services.protocol.plans import Plan, incarnations
-from zonemesh.services.protocol.records import HEAD, record_row
+from zonemesh.services.protocol.records import HEAD, is_coordinate, record_row
 from zonemesh.services.store.avatars import Claims
 
+_AVATAR_IDS, _KIND_IDS = 1 << 22, 1 << 17
+"""How many ids the game's own characters have, and those of each other kind."""
 
-def new_records(game: Game, plan: Plan, states: StructArray) -> StructArray:
-    """Each names the owner of its cell, and has no id yet."""
-    records = np.zeros(len(states), record_row(game.state))
-    records["state"], world = states, game.world
+
+def new_records(game: Game, plan: Plan, states: StructArray, kind: int = 0) -> StructArray:
+    """Records for these states. Each names the owner of its cell, and has no id yet."""
+    records = np.zeros(len(states), _record_of(type(game), kind))
+    records["state"], records["kind"], world = states, kind, game.world
     for axis, middle in zip("xy", np.add(world.origin, np.divide(world.size, 2)), strict=True):
-        records["state"][axis][~np.isfinite(states[axis])] = middle
+        records["state"][axis][~is_coordinate(states[axis])] = middle
     records["cell"] = world.cell_of(positions_of(records["state"]))
     records["owner"] = incarnations(plan)[plan.owners[records["cell"]]]
     return records
 
 
+def character_records(rulebook: Rulebook, plan: Plan, kind: int) -> StructArray:
+    """The records of a saved kind's characters, with the ids that they have on every server."""
+    records = new_records(rulebook.game, plan, rulebook.kinds[kind].characters(), kind)
+    if len(records) > (most := _KIND_IDS if kind else _AVATAR_IDS):
+        name = type(rulebook.kinds[kind]).__name__
+        raise InputError(f"{name}.characters() gave {len(records):,}; the limit is {most:,}")
+    first = 1 + _AVATAR_IDS + (kind - 1) * _KIND_IDS if kind else 1
+    records["id"] = first + np.arange(len(records))
+    return records
+
+
 def character_claims(game: Game, plan: Plan) -> Claims:
-    """Claims that create the game's characters. Any server may send them, any number of times."""
-    records = new_records(game, plan, game.characters())
-    records["id"] = np.arange(len(records)) + 1
-    return Claims(plan.generation, np.zeros(0, HEAD), records)
+    return Claims(plan.generation, np.zeros(0, HEAD), np.zeros(0, HEAD))
+
+
+@functools.cache
+def _record_of(game: type[Game], kind: int) -> np.dtype:
+    return record_row(catalog_of(game).kinds[kind].state)

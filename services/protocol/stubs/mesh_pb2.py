@@ -24,23 +24,31 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16zonemesh/v1/mesh.proto\x12\x0bzonemesh.v1\"\x84\x01\n\x0bPlayerBatch\x12\x0f\n\x07gateway\x18\x01 \x01(\r\x12\x0c\n\x04game\x18\x02 \x01(\t\x12\x10\n\x08\x61ttached\x18\x03 \x01(\x0c\x12\x10\n\x08\x64\x65tached\x18\x04 \x01(\x0c\x12\x0c\n\x04left\x18\x05 \x01(\x0c\x12\x0e\n\x06inputs\x18\x06 \x01(\x0c\x12\x14\n\x0c\x65vents_heard\x18\x07 \x01(\r\"\xe6\x01\n\nFrameBatch\x12\x0e\n\x06server\x18\x01 \x01(\r\x12\x10\n\x08sequence\x18\x02 \x01(\r\x12\x10\n\x08replaced\x18\x05 \x01(\x0c\x12\r\n\x05\x63lock\x18\x06 \x01(\x04\x12\r\n\x05views\x18\x07 \x01(\x0c\x12\x0b\n\x03own\x18\x08 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\t \x01(\x0c\x12\x10\n\x08\x65ntities\x18\n \x01(\x0c\x12\x0f\n\x07members\x18\x0b \x01(\x0c\x12\'\n\x06\x65vents\x18\x0c \x03(\x0b\x32\x17.zonemesh.v1.EventBlock\x12\x0f\n\x07resting\x18\r \x01(\x08J\x04\x08\x03\x10\x04J\x04\x08\x04\x10\x05\"L\n\nEventBlock\x12\x10\n\x08sequence\x18\x01 \x01(\r\x12\r\n\x05\x63lock\x18\x02 \x01(\x04\x12\r\n\x05heads\x18\x03 \x01(\x0c\x12\x0e\n\x06\x62odies\x18\x04 \x01(\x0c\"i\n\nGhostBatch\x12\x0e\n\x06server\x18\x01 \x01(\r\x12\x10\n\x08sequence\x18\x02 \x01(\r\x12\x0e\n\x06ghosts\x18\x03 \x01(\x0c\x12\x14\n\x0cwanted_cells\x18\x04 \x03(\r\x12\x13\n\x0bhanded_over\x18\x05 \x01(\x0c\"\t\n\x07Nothing2\x81\x01\n\x04Mesh\x12=\n\x04Play\x12\x18.zonemesh.v1.PlayerBatch\x1a\x17.zonemesh.v1.FrameBatch(\x01\x30\x01\x12:\n\x05Share\x12\x17.zonemesh.v1.GhostBatch\x1a\x14.zonemesh.v1.Nothing(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16zonemesh/v1/mesh.proto\x12\x0bzonemesh.v1\"\x84\x01\n\x0bPlayerBatch\x12\x0f\n\x07gateway\x18\x01 \x01(\r\x12\x0c\n\x04game\x18\x02 \x01(\t\x12\x10\n\x08\x61ttached\x18\x03 \x01(\x0c\x12\x10\n\x08\x64\x65tached\x18\x04 \x01(\x0c\x12\x0c\n\x04left\x18\x05 \x01(\x0c\x12\x0e\n\x06inputs\x18\x06 \x01(\x0c\x12\x14\n\x0c\x65vents_heard\x18\x07 \x01(\r\"\xe6\x01\n\nFrameBatch\x12\x0e\n\x06server\x18\x01 \x01(\r\x12\x10\n\x08sequence\x18\x02 \x01(\r\x12\x10\n\x08replaced\x18\x05 \x01(\x0c\x12\r\n\x05\x63lock\x18\x06 \x01(\x04\x12\r\n\x05views\x18\x07 \x01(\x0c\x12\x0b\n\x03own\x18\x08 \x01(\x0c\x12\x10\n\x08\x63hannels\x18\t \x01(\x0c\x12\x10\n\x08\x65ntities\x18\n \x01(\x0c\x12\x0f\n\x07members\x18\x0b \x01(\x0c\x12\'\n\x06\x65vents\x18\x0c \x03(\x0b\x32\x17.zonemesh.v1.EventBlock\x12\x0f\n\x07resting\x18\r \x01(\x08J\x04\x08\x03\x10\x04J\x04\x08\x04\x10\x05\"L\n\nEventBlock\x12\x10\n\x08sequence\x18\x01 \x01(\r\x12\r\n\x05\x63lock\x18\x02 \x01(\x04\x12\r\n\x05heads\x18\x03 \x01(\x0c\x12\x0e\n\x06\x62odies\x18\x04 \x01(\x0c\"\xd1\x02\n\nGhostBatch\x12\x0e\n\x06server\x18\x01 \x01(\r\x12\x10\n\x08sequence\x18\x02 \x01(\r\x12\x14\n\x0cwanted_cells\x18\x04 \x03(\r\x12\x33\n\x06ghosts\x18\x06 \x03(\x0b\x32#.zonemesh.v1.GhostBatch.GhostsEntry\x12\x0e\n\x06number\x18\x07 \x01(\x04\x12<\n\x0bhanded_over\x18\x08 \x03(\x0b\x32\'.zonemesh.v1.GhostBatch.HandedOverEntry\x12\x0c\n\x04mail\x18\t \x01(\x0c\x12\x0c\n\x04wake\x18\n \x01(\x08\x1a-\n\x0bGhostsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a\x31\n\x0fHandedOverEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01J\x04\x08\x03\x10\x04J\x04\x08\x05\x10\x06\"\t\n\x07Nothing2\x81\x01\n\x04Mesh\x12=\n\x04Play\x12\x18.zonemesh.v1.PlayerBatch\x1a\x17.zonemesh.v1.FrameBatch(\x01\x30\x01\x12:\n\x05Share\x12\x17.zonemesh.v1.GhostBatch\x1a\x14.zonemesh.v1.Nothing(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'zonemesh.services.protocol.stubs.mesh_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_GHOSTBATCH_GHOSTSENTRY']._loaded_options = None
+  _globals['_GHOSTBATCH_GHOSTSENTRY']._serialized_options = b'8\001'
+  _globals['_GHOSTBATCH_HANDEDOVERENTRY']._loaded_options = None
+  _globals['_GHOSTBATCH_HANDEDOVERENTRY']._serialized_options = b'8\001'
   _globals['_PLAYERBATCH']._serialized_start=40
   _globals['_PLAYERBATCH']._serialized_end=172
   _globals['_FRAMEBATCH']._serialized_start=175
   _globals['_FRAMEBATCH']._serialized_end=405
   _globals['_EVENTBLOCK']._serialized_start=407
   _globals['_EVENTBLOCK']._serialized_end=483
-  _globals['_GHOSTBATCH']._serialized_start=485
-  _globals['_GHOSTBATCH']._serialized_end=590
-  _globals['_NOTHING']._serialized_start=592
-  _globals['_NOTHING']._serialized_end=601
-  _globals['_MESH']._serialized_start=604
-  _globals['_MESH']._serialized_end=733
+  _globals['_GHOSTBATCH']._serialized_start=486
+  _globals['_GHOSTBATCH']._serialized_end=823
+  _globals['_GHOSTBATCH_GHOSTSENTRY']._serialized_start=715
+  _globals['_GHOSTBATCH_GHOSTSENTRY']._serialized_end=760
+  _globals['_GHOSTBATCH_HANDEDOVERENTRY']._serialized_start=762
+  _globals['_GHOSTBATCH_HANDEDOVERENTRY']._serialized_end=811
+  _globals['_NOTHING']._serialized_start=825
+  _globals['_NOTHING']._serialized_end=834
+  _globals['_MESH']._serialized_start=837
+  _globals['_MESH']._serialized_end=966
 # @@protoc_insertion_point(module_scope)

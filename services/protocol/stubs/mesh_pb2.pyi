@@ -63,18 +63,38 @@ class EventBlock(_message.Message):
     def __init__(self, sequence: _Optional[int] = ..., clock: _Optional[int] = ..., heads: _Optional[bytes] = ..., bodies: _Optional[bytes] = ...) -> None: ...
 
 class GhostBatch(_message.Message):
-    __slots__ = ("server", "sequence", "ghosts", "wanted_cells", "handed_over")
+    __slots__ = ("server", "sequence", "wanted_cells", "ghosts", "number", "handed_over", "mail", "wake")
+    class GhostsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: bytes
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class HandedOverEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: bytes
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[bytes] = ...) -> None: ...
     SERVER_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
-    GHOSTS_FIELD_NUMBER: _ClassVar[int]
     WANTED_CELLS_FIELD_NUMBER: _ClassVar[int]
+    GHOSTS_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
     HANDED_OVER_FIELD_NUMBER: _ClassVar[int]
+    MAIL_FIELD_NUMBER: _ClassVar[int]
+    WAKE_FIELD_NUMBER: _ClassVar[int]
     server: int
     sequence: int
-    ghosts: bytes
     wanted_cells: _containers.RepeatedScalarFieldContainer[int]
-    handed_over: bytes
-    def __init__(self, server: _Optional[int] = ..., sequence: _Optional[int] = ..., ghosts: _Optional[bytes] = ..., wanted_cells: _Optional[_Iterable[int]] = ..., handed_over: _Optional[bytes] = ...) -> None: ...
+    ghosts: _containers.ScalarMap[int, bytes]
+    number: int
+    handed_over: _containers.ScalarMap[int, bytes]
+    mail: bytes
+    wake: bool
+    def __init__(self, server: _Optional[int] = ..., sequence: _Optional[int] = ..., wanted_cells: _Optional[_Iterable[int]] = ..., ghosts: _Optional[_Mapping[int, bytes]] = ..., number: _Optional[int] = ..., handed_over: _Optional[_Mapping[int, bytes]] = ..., mail: _Optional[bytes] = ..., wake: _Optional[bool] = ...) -> None: ...
 
 class Nothing(_message.Message):
     __slots__ = ()

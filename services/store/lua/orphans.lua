@@ -1,5 +1,5 @@
--- The heads of some avatars whose owner is not live. It forgets dead owners that have none left.
-local head_size, room = tonumber(ARGV[2]), tonumber(ARGV[3])
+-- Returns the heads of some entities whose owner is dead. Forgets dead owners that have none left.
+local room = tonumber(ARGV[2])
 
 if reclaiming() then return {WAIT} end
 
@@ -10,7 +10,7 @@ for _, owner in ipairs(call('SDIFF', OWNERS, LIVE)) do
     call('SREM', OWNERS, owner)
   end
   for _, id in ipairs(call('SRANDMEMBER', owned(owner), room - #heads)) do
-    heads[#heads + 1] = sub(call('HGET', AVATARS, id), 1, head_size)
+    heads[#heads + 1] = sub(load(id), 1, HEAD_SIZE)
   end
 end
 return {DONE, table.concat(heads)}

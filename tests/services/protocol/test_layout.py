@@ -13,7 +13,7 @@ from zonemesh.services.protocol.layout import Layout, load_game
         ("no_such_module:Game", "No module named"),
         ("zonemesh.game.walkers:Runners", "no attribute"),
         ("zonemesh.game.walls:Walls", "not a subclass"),
-        ("zonemesh.game.contract:Game", "lacks apply, spawn, step"),
+        ("zonemesh.game.contract:Game", "lacks apply, spawn"),
     ],
 )
 def test_a_wrong_name_is_explained(name, message):
@@ -34,6 +34,21 @@ def test_a_wrong_name_is_explained(name, message):
 def test_wrong_types_are_explained(parts, message):
     with pytest.raises(InputError, match=message):
         Layout(type("Mine", (Walkers,), parts))
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"visible": ("coins",)}, "visible"),
+        ({"secret": ("coins",)}, "secret"),
+        ({"own": ()}, "own"),
+        ({"tick_rate": 20}, "tick_rate"),
+        ({"gift": np.dtype("u2")}, "messages"),
+    ],
+)
+def test_the_description_names_what_differs_between_two_builds(change, part):
+    old, new = Layout(Walkers).parts, Layout(type("Renamed", (Walkers,), change)).parts
+    assert [name for name in old if old[name] != new[name]] == [part]
 
 
 def test_parts_of_a_frame_are_filled_up_to_whole_words():

@@ -12,14 +12,24 @@ from zonemesh.game.walkers import Walkers
 from zonemesh.services.cell.server import Limits
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.records import HEAD, REMOVED, upgraded
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.store import keys
-from zonemesh.services.store.avatars import Batch, Orphans
+from zonemesh.services.store.avatars import Orphans
+from zonemesh.services.store.batches import Batch
+from zonemesh.services.store.scripts import AVATARS
 from zonemesh.services.store.sweep import rescue
 from zonemesh.world.grid import World
 
 STRIP = World(columns=6, rows=1, cell_size=10, view_radius=15)
 """Avatars walk at up to 5 units a second here, and see past the next cell."""
+_ALL_MAIL = """
+local mail = {}
+for _, box in ipairs(redis.call('KEYS', ARGV[1])) do
+  for _, message in ipairs(redis.call('LRANGE', box, 0, -1)) do mail[#mail + 1] = message end
+end
+return mail
+"""
 
 
 class Cluster:
@@ -34,6 +44,7 @@ class Cluster:
         view_limit=100,
         grace=30.0,
         max_players=64,
+        probation=False,
         edit=lambda script: script,
     ):
         """`owners` gives each cell's incarnation. `edit` may change the scripts' text."""
@@ -42,7 +53,7 @@ class Cluster:
         self.store.after_script = self._after_script
         self.game, self.limits = game(world), Limits(view_limit, grace)
         self.layout, self.max_players = Layout(game), max_players
-        self.cells, self.gateways, self.clients = {}, [], []
+        self.cells, self.gateways, self.clients, self.probation = {}, [], [], probation
         self.shared = Counter()
         """Bytes of ghosts, by sender and receiver."""
         self.on_handoff = lambda step, source, target, avatar: None
@@ -110,22 +121,32 @@ class Cluster:
         self._begin_generation()
 
     def records(self):
-        stored = self.store.command("HVALS", keys.PREFIX + "avatars")
-        records = np.frombuffer(b"".join(stored), self.layout.record)
+        """The stored records of all kinds, by id."""
+        stored = map(upgraded, self.store.command("HVALS", AVATARS))
+        kinds = self.layout.kinds
+        records = (
+            np.frombuffer(row, kinds[np.frombuffer(row, HEAD, 1)["kind"][0]].record)[0]
+            for row in stored
+        )
         return {int(record["id"]): record for record in records}
 
-    def holders(self, avatar):
-        """The living servers that have this avatar in their table."""
+    def mail(self):
+        """All the messages in mailboxes."""
+        entries = self.store.command("EVAL", _ALL_MAIL, 0, keys.PREFIX + "mail:*")
+        return self.layout.mail.from_stored(entries)
+
+    def holders(self, entity):
+        """The living servers that have this entity in a table."""
         living = (node for node in self.cells.values() if node.alive)
-        return [node.incarnation for node in living if avatar in node.server.table.ids]
+        return [node.incarnation for node in living if node.server.describe(entity)]
 
     def note_handoffs(self, step, batch):
-        moved = batch.records["id"][len(batch.records) - len(batch.targets) :]
-        for avatar, target in zip(moved.tolist(), batch.targets.tolist(), strict=True):
-            self.on_handoff(step, batch.server, target, avatar)
+        for write in batch.writes:
+            for entity, target in zip(write.moves["id"], write.targets.tolist(), strict=True):
+                self.on_handoff(step, batch.server, target if target < REMOVED else 0, int(entity))
 
     def _after_script(self, call):
-        if isinstance(call, Batch) and len(call.records):
+        if isinstance(call, Batch) and (call.writes or call.effects):
             self.on_write()
             self.note_handoffs("stored", call)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import redis
 
 from zonemesh.services.launcher.redis_server import find_redis_server
-from zonemesh.services.store.avatars import script_of
+from zonemesh.services.store.scripts import script_of
 
 TICK = 100
 """Time is in milliseconds."""

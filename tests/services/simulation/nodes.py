@@ -32,7 +32,7 @@ class CellNode(Node):
     def __init__(self, cluster, incarnation, plan):
         super().__init__(cluster)
         self.incarnation, self._epoch = incarnation, plan.epoch
-        self.server = CellServer(cluster.game, cluster.limits, incarnation, plan)
+        self.server = CellServer(cluster.game, cluster.limits, incarnation, plan, cluster.probation)
 
     def follow(self, plan):
         if plan.epoch > self._epoch:
@@ -55,20 +55,26 @@ class CellNode(Node):
             self._write()
 
     def on_peer_batch(self, batch):
-        self.server.on_peer_batch(batch)
+        self._share(self.server.on_peer_batch(batch))
+        if batch.wake or batch.handed_over:
+            self._write()
 
     def _share(self, batches):
         for incarnation, batch in batches.items():
-            self.cluster.shared[self.incarnation, incarnation] += len(batch.ghosts)
+            self.cluster.shared[self.incarnation, incarnation] += sum(
+                map(len, batch.ghosts.values())
+            )
             if peer := self.cluster.cells.get(incarnation):
                 self.network.send(peer.do, peer.on_peer_batch, batch)
 
     def _write(self):
         if self.alive and (batch := self.server.next_batch()):
-            self.cluster.store.call(batch, lambda answer: self.do(self._hear_store, batch, answer))
+            self.cluster.store.call(
+                batch, lambda answer: self.do(self._on_store_reply, batch, answer)
+            )
             self.cluster.note_handoffs("sent", batch)
 
-    def _hear_store(self, batch, written):
+    def _on_store_reply(self, batch, written):
         self._share(self.server.on_store_reply(written))
         self.cluster.note_handoffs("answered", batch)
         self._write()
@@ -110,9 +116,9 @@ class GatewayNode(Node):
 
     def _claim(self):
         if claims := self.gateway.next_claims():
-            self.cluster.store.call(claims, lambda answer: self.do(self._hear_store, answer))
+            self.cluster.store.call(claims, lambda answer: self.do(self._on_store_reply, answer))
 
-    def _hear_store(self, claimed):
+    def _on_store_reply(self, claimed):
         self.gateway.on_store_reply(claimed)
         self._flush()
 

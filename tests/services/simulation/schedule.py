@@ -3,25 +3,15 @@
 import math
 from collections import Counter
 
-import numpy as np
-
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
 from tests.whole_views import WholeViewWalker
 from zonemesh.game import walkers_codec as codec
 from zonemesh.services.protocol.player import Refusal
-from zonemesh.services.store import keys
 
 PLAYERS = 6
 STORMY_TICKS = 25
-_UNREAD_MAIL = """
-local mail = {}
-for _, box in ipairs(redis.call('KEYS', ARGV[1])) do
-  mail[#mail + 1] = table.concat(redis.call('LRANGE', box, 0, -1))
-end
-return table.concat(mail)
-"""
 
 
 class _Onlooker(WholeViewWalker):
@@ -163,9 +153,8 @@ class Schedule:
         assert coins == PLAYERS * codec.STARTING_COINS, f"Redis holds {coins} coins"
 
     def _coins(self, records):
-        packed = self.cluster.store.command("EVAL", _UNREAD_MAIL, 0, keys.PREFIX + "mail:*")
-        mail = np.frombuffer(packed, self.cluster.layout.gift).tolist()
-        unread = sum(to in records and stamp > records[to]["cursor"] for stamp, _, to, _ in mail)
+        mail = self.cluster.mail()[["stamp", "receiver"]].tolist()
+        unread = sum(to in records and stamp > records[to]["cursor"] for stamp, to in mail)
         return unread + sum(int(record["state"]["coins"]) for record in records.values())
 
     def _what_is_wrong(self):

@@ -2,7 +2,7 @@ import pytest
 
 from zonemesh.game import walkers_codec as codec
 from zonemesh.services.store import keys
-from zonemesh.services.store.avatars import Batch
+from zonemesh.services.store.batches import Batch
 
 STEPS = "sent", "stored", "answered"
 
@@ -109,7 +109,7 @@ def test_a_transfer_that_is_answered_after_its_timeout_leaves_one_owner(cluster,
     call, held = cluster.store.call, []
 
     def hold_the_first_transfer(batch, then):
-        if held or not (isinstance(batch, Batch) and len(batch.targets)):
+        if held or not (isinstance(batch, Batch) and any(len(w.targets) for w in batch.writes)):
             return call(batch, then)
         held.append(batch)
         player.send(codec.give(friend.session.avatar))
@@ -190,10 +190,11 @@ def test_a_late_copy_of_a_handoff_does_not_bring_back_an_avatar_that_has_moved_o
     [player] = cluster.join((19, 5))
     target, heard = cluster.cells[2].server, []
     hear = target.on_peer_batch
-    target.on_peer_batch = lambda batch: (heard.append(batch), hear(batch))
+    target.on_peer_batch = lambda batch: heard.append(batch) or hear(batch)
     player.send(codec.walk_to(45, 5, 5))
     cluster.run(60)
     [handoff] = [batch for batch in heard if batch.handed_over]
+    handoff.number += 1000  # as if it were the first copy, and Redis had been quicker
     hear(handoff)
     assert cluster.holders(player.session.avatar) == [3]
 

@@ -59,5 +59,5 @@ def test_it_catches_input_numbering_switched_off(connection, monkeypatch):
         earlier = [(rows[:i] == row).sum() for i, row in enumerate(rows)]
         return np.where(wanted, earlier, -1)
 
-    monkeypatch.setattr(rules, "_turns", every_input_in_turn)
+    monkeypatch.setattr(rules, "assign_turns", every_input_in_turn)
     assert "once and in order" in first_failure(connection)

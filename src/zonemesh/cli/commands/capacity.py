@@ -17,16 +17,15 @@ from zonemesh.cli.options.game import game_option, view_limit_option
 @view_limit_option
 def command(in_view: int, share: float, game: str, view_limit: int) -> None:
     """Measure the capacity to give a cell server here."""
-    import uvloop
-
     from zonemesh.services.cell.capacity import Trial, measure_capacity
     from zonemesh.services.protocol.layout import load_game
+    from zonemesh.services.runtime import event_loop
 
     def tell(trial: Trial) -> None:
         figures = f"{trial.players:>7,} players, load {trial.load:>9,.0f}"
         click.echo(f"{figures}: {trial.share:.0%} of a core", err=True)
 
-    trial = uvloop.run(measure_capacity(load_game(game), view_limit, in_view, share, tell))
+    trial = event_loop.run(measure_capacity(load_game(game), view_limit, in_view, share, tell))
     capacity = float(f"{trial.capacity(share):.2g}")
     players = float(f"{trial.players * capacity / trial.load:.2g}")
     click.echo(

@@ -1,3 +1,4 @@
+import os
 import socket
 
 import click
@@ -37,12 +38,13 @@ def command(
     grace: float,
 ) -> None:
     """Run one cell server. SIGTERM drains it first."""
-    import uvloop
-
+    # The server's forks never use gRPC, so gRPC need not pause for them. It reads this on import.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     from zonemesh.services.cell.process import CellOptions, CellProcess
     from zonemesh.services.cell.server import Limits
     from zonemesh.services.protocol.layout import load_game
+    from zonemesh.services.runtime import event_loop
 
     limits = Limits(view_limit, grace)
     options = CellOptions(name, capacity, port, metrics_port, limits, load_game(game))
-    uvloop.run(CellProcess(settings, options).run())
+    event_loop.run(CellProcess(settings, options).run())
