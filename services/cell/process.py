@@ -7,8 +7,11 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from zonemesh.arrays import FloatArray, Int64Array
+import numpy as np
+from numpy.typing import NDArray
+
 from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
 from zonemesh.services.cell.server import CellServer, Limits
@@ -30,7 +33,6 @@ from zonemesh.services.runtime.settings import UNSAVED_STATUS, Settings, address
 from zonemesh.services.runtime.store_client import Store
 from zonemesh.services.runtime.tasks import run_until_one_ends
 from zonemesh.services.runtime.watchdog import Watchdog
-from zonemesh.services.store.creation import character_claims
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +62,8 @@ class CellProcess(Member):
         self._layout = Layout(options.game)
         self._streams = Streams(self._layout.sent, self._on_gateway_batch, self._on_peer_batch)
         self._server: CellServer | None = None
-        self._batch_due, self._planned = asyncio.Event(), asyncio.Event()
-        self._shutdown, self._period = Shutdown(self), 1 / options.game.tick_rate
+        self._batch_due = asyncio.Event()
+        self._shutdown, self._period = Shutdown(self), self._layout.tick
         self._tick_seconds: list[float] = []
         self._playing, self._is_draining = True, False
 
@@ -86,13 +88,14 @@ class CellProcess(Member):
         if self._server and self._server.incarnation == incarnation:
             self._server.follow(plan)
         else:
-            self._server = CellServer(self._game, self._options.limits, incarnation, plan)
+            self._server = CellServer(
+                self._game, self._options.limits, incarnation, plan, probation=True
+            )
         self._links.follow(plan)
         states = {member.incarnation: member.state for member in plan.servers}
         self._is_draining = states.get(incarnation) == pb.SERVER_STATE_DRAINING
         self._shutdown.note_state(self._is_draining)
         self._batch_due.set()
-        self._planned.set()
 
     def fenced(self) -> None:
         self._shutdown.note_loss()
@@ -108,8 +111,11 @@ class CellProcess(Member):
         busy = sum(seconds) / len(seconds) / self._period if seconds else 0.0
         return (self._server.load(), busy) if self._server else None
 
-    def positions(self) -> tuple[Int64Array, FloatArray]:
+    def positions(self) -> tuple[NDArray[Any], ...]:
         return self._server.positions() if self._server else super().positions()
+
+    def describe(self, entity: int) -> tuple[str, np.void] | None:
+        return self._server.describe(entity) if self._server else None
 
     def unreachable(self) -> Iterable[str]:
         return self._links.unreachable
@@ -131,15 +137,15 @@ class CellProcess(Member):
         self._playing = False
         if not (server := self._server):
             return True
-        server.ownership.flush()
+        server.flush()
         self._batch_due.set()
-        return server.fenced or server.ownership.settled
+        return server.fenced or server.settled
 
     def describe_unsaved(self) -> str | None:
-        if not (server := self._server) or not (changed := server.table.changed().sum()):
+        if not (self._server and any(unsaved := self._server.unsaved())):
             return None
-        inputs = (server.table.records["applied"] - server.table.saved["applied"]).sum()
-        return f"{inputs} inputs and the changes to {changed} avatars"
+        entities, inputs, messages = unsaved
+        return f"{inputs} inputs, {messages} messages and the changes to {entities} entities"
 
     async def _serve(self, port: int) -> None:
         settings, options, metrics = self._settings, self._options, self._metrics
@@ -155,20 +161,24 @@ class CellProcess(Member):
             address=settings.advertised(port),
             metrics_address=address(settings.advertised_host, probes.sockets[0].getsockname()[1]),
             capacity=options.capacity,
+            layout=self._layout.parts,
+            kinds=[kind.name for kind in self._layout.kinds],
         )
         self._client = client = BalancerClient(settings, game.world, registration, self)
         self._links = links = Links(settings, "Share", client.report_now)
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(links.unreachable))
-        metrics.avatars.set_function(self._gauge_reader(lambda server: len(server.table)))
+        metrics.avatars.set_function(
+            self._gauge_reader(lambda server: sum(map(len, server.tables)))
+        )
         metrics.ghosts.set_function(self._gauge_reader(lambda server: len(server.ghosts)))
         metrics.handoffs_waiting.set_function(
-            self._gauge_reader(lambda server: (server.table.rows["overdue"] > 0).sum())
+            self._gauge_reader(
+                lambda server: sum((table.rows["overdue"] > 0).sum() for table in server.tables)
+            )
         )
         try:
-            await run_until_one_ends(
-                client.run, self._keep_ticking, self._write, self._create_characters
-            )
+            await run_until_one_ends(client.run, self._keep_ticking, self._write)
         finally:
             await links.close()
 
@@ -183,7 +193,9 @@ class CellProcess(Member):
 
     def _on_peer_batch(self, batch: GhostBatch) -> None:
         if self._server:
-            self._server.on_peer_batch(batch)
+            self._links.send(self._server.on_peer_batch(batch))
+            if batch.wake or batch.handed_over:
+                self._batch_due.set()
 
     async def _keep_ticking(self) -> None:
         with Watchdog(_HUNG_SECONDS) as watchdog:
@@ -204,6 +216,11 @@ class CellProcess(Member):
         self._batch_due.set()
         for to, size in output.sizes.items():
             metrics.sent_bytes[to].inc(size)
+        if counts := server.counts:
+            metrics.game_errors.inc(counts["game_error"])
+            for what, counter in metrics.set_aside.items():
+                counter.inc(counts[f"{what}_set_aside"])
+            counts.clear()
         seconds = time.perf_counter() - began
         metrics.tick_seconds.observe(seconds)
         if seconds > self._period:
@@ -218,19 +235,8 @@ class CellProcess(Member):
                 if written and written.fenced:
                     self._shutdown.note_loss()
                 self._links.send(server.on_store_reply(written))
+                if server.fenced and server is self._server:
+                    self._client.register_afresh()
                 while server.ownership.handoffs:
                     kind, count = server.ownership.handoffs.popitem()
                     self._metrics.handoffs[kind].inc(count)
-
-    async def _create_characters(self) -> None:
-        """Once in each generation of Redis's data, makes sure that they all exist."""
-        done = None
-        while await self._planned.wait():
-            self._planned.clear()
-            while (plan := self._client.plan) and plan.generation != done:
-                claims = character_claims(self._game, plan)
-                claimed = await self._store.send(claims) if len(claims.new) else None
-                if not len(claims.new) or (claimed and claimed.heads["id"].all()):
-                    done = plan.generation
-                else:
-                    await asyncio.sleep(0.5)

@@ -10,8 +10,9 @@ from prometheus_client import Gauge
 
 from zonemesh.polling import poll_async
 from zonemesh.services.runtime.settings import Settings
-from zonemesh.services.store.avatars import Call, check_game, send
+from zonemesh.services.store.avatars import check_game
 from zonemesh.services.store.connection import STORE_ERRORS
+from zonemesh.services.store.scripts import Call, send
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import click
 
 from zonemesh.balancer.strategies.registry import StrategyLoader, parse
+from zonemesh.cli.options.admission import admission_options
 from zonemesh.cli.options.autoscale import parse_limits
 from zonemesh.cli.options.balancer import port_option, tuning_options, world_option
 from zonemesh.cli.options.services import listening_options, setting, variable_of
@@ -19,12 +20,17 @@ if TYPE_CHECKING:
     from zonemesh.services.launcher.cluster import LocalCluster
 
 _LOCUST_PORT = 8089
+_OWN_OPTIONS = {
+    *("world", "port", "advertise", "own_redis", "capacity", "autoscale"),
+    *("bots", "gateways", "standbys", "balancer_only"),
+}
 
 
 @click.command()
 @world_option
 @port_option
 @setting("--bots", type=click.IntRange(0, 100_000), default=0, help="Locust bots to start.")
+@setting("--bot", help="module:function that plays your game, for --bots.")
 @setting("--gateways", type=click.IntRange(1, 64), default=1, help="Gateways to start.")
 @setting("--standbys", type=click.IntRange(0, 8), default=0, help="Standby balancers to start.")
 @setting("--balancer-only", is_flag=True, help="Only Redis and the balancer, for your own servers.")
@@ -40,6 +46,7 @@ _LOCUST_PORT = 8089
 )
 @setting("--game", help="Your game as module:Class. By default the built-in one.")
 @setting("--redis", "own_redis", help="A Redis's URL. By default one is started.")
+@admission_options
 @tuning_options
 @listening_options
 def command(
@@ -53,11 +60,12 @@ def command(
     autoscale: str | None,
     capacity: str | None,
     own_redis: str | None,
-    **passed_on: Any,
+    strategy: str | None,
+    **_: Any,
 ) -> None:
     """Run a whole cluster on this machine, until Ctrl-C."""
-    if passed_on["strategy"]:  # A typo is reported at once, not after every child has started.
-        name, _ = parse(passed_on["strategy"])
+    if strategy:  # A typo is reported at once, not after every child has started.
+        name, _ = parse(strategy)
         StrategyLoader([name]).canonical(name)
     from zonemesh.services.launcher.autoscaler import Autoscaler
     from zonemesh.services.launcher.cluster import LocalCluster
@@ -72,7 +80,6 @@ def command(
     largest = capacity or max(read_setup(world).capacities)
     if limits := autoscale and parse_limits(autoscale):
         capacities = [*capacities, *[largest] * (limits[0] - len(capacities))][: limits[1]]
-    passed_on["log_level"] = click.get_current_context().params["log_level"]
     cluster = LocalCluster(
         settings.data,
         world,
@@ -87,7 +94,7 @@ def command(
         allow_no_appendonly=settings.allow_no_appendonly,
         restart=True,
         save_timeout=math.inf,
-        env={variable_of(key): str(value) for key, value in passed_on.items() if value is not None},
+        env=_variables_for_children(),
     )
     if own_redis and (error := probe_redis(cluster.settings)):
         raise InputError(f"cannot use the Redis that --redis names: {error}")
@@ -104,6 +111,15 @@ def command(
         if cluster.losses:
             raise SystemExit("\n".join(cluster.losses)) from None
         click.echo("Stopped.")
+
+
+def _variables_for_children() -> dict[str, str]:
+    """Every option but the launcher's own, as a ZONEMESH_* variable."""
+    return {
+        variable_of(name): ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        for name, value in click.get_current_context().params.items()
+        if value is not None and name not in _OWN_OPTIONS
+    }
 
 
 def _interrupt_on_signals() -> None:
