@@ -1,42 +1,26 @@
 import re
 import shutil
-import struct
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.services.simulation.cluster import Cluster
-from tests.services.simulation.network import scratch_redis
 from tests.waiting import until
-from tests.whole_views import WholeViewSession
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.layout import load_game
-from zonemesh.services.store.creation import character_claims
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_game"
 
 
-def test_the_guides_game_plays(tmp_path, monkeypatch):
+def test_the_guides_game_passes_the_guides_test(tmp_path, monkeypatch):
     guide = (ROOT / "docs" / "own-game.md").read_text()
-    (tmp_path / "rovers.py").write_text(re.search(r"```python\n(.*?)```", guide, re.S)[1])
+    game, test, *_ = re.findall(r"```python\n(.*?)```", guide, re.S)
+    (tmp_path / "hunt.py").write_text(game)
     monkeypatch.syspath_prepend(tmp_path)
-    with scratch_redis() as connection:
-        cluster = Cluster(connection, game=load_game("rovers:Rovers"))
-        cluster.store.call(character_claims(cluster.game, cluster.plan), lambda claimed: None)
-        [player] = cluster.join((18, 5), session=WholeViewSession)
-        player.send(struct.pack("<f", 0))
-        cluster.run(30)
-    frame = player.session.frame
-    x, y, metres = struct.unpack_from("<fff", frame.body)
-    assert (y, frame.version, frame.durable) == (5, 2, 1)
-    assert x - 18 == metres > 10
-    others = list(struct.iter_unpack("<Ifff", frame.body[12:]))
-    assert len(others) == frame.in_view > 10
-    assert all(1 <= avatar <= 100 and heading > 0.4 for avatar, _, _, heading in others)
-    assert sum(len(cell.server.table) for cell in cluster.cells.values()) == 101
+    exec(test, names := {})
+    [run] = [value for name, value in names.items() if name.startswith("test_")]
+    run()
 
 
 def test_the_example_game_runs_from_its_own_folder(start_cluster, tmp_path, monkeypatch):

@@ -1,19 +1,20 @@
 """What a game provides. Every call covers many entities at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from zonemesh.arrays import EntityIds, Mask, Positions, StructArray
-from zonemesh.game.fields import build_rows
+from zonemesh.arrays import Mask, Positions, StructArray
+from zonemesh.game.fields import build_rows, state_in
 from zonemesh.game.messages import Event
 from zonemesh.game.walls import Walls
-from zonemesh.rows import positions_of
 from zonemesh.world.grid import World
+
+if TYPE_CHECKING:
+    from zonemesh.game.scene import Scene
 
 GUEST = ""
 """The account of a player who has none. `Game.login` returns it to admit a guest."""
@@ -21,32 +22,6 @@ GUEST = ""
 
 class LoginRefused(Exception):
     """Raised by `Game.login` to refuse a player. The client is told its text."""
-
-
-@dataclass(eq=False)
-class Scene:
-    """The setting of one call. Its arrays and methods go row by row with the call's `states`."""
-
-    ids: EntityIds
-    driven: Mask
-    _radius: float
-    _look: Callable[[], StructArray]
-    _post: Callable[[StructArray, StructArray, Any], None]
-    seconds: float
-
-    @cached_property
-    def seen(self) -> StructArray:
-        return self._look()
-
-    def in_view(self, states: StructArray, others: EntityIds) -> Mask:
-        order = np.argsort(self.seen["id"])
-        at = np.searchsorted(self.seen["id"], others, sorter=order)
-        found = self.seen[order[np.minimum(at, len(order) - 1)]]
-        near = ((positions_of(found) - positions_of(states)) ** 2).sum(axis=1) <= self._radius**2
-        return near & (found["id"] == others) & (others != self.ids)
-
-    def give(self, who: Any, receivers: EntityIds, gifts: Any) -> None:
-        self._post(self.ids[who], receivers, gifts)
 
 
 class Kind:
@@ -84,7 +59,7 @@ class Kind:
         """
         x, y = self.walls.on_ground(places).T
         values = {**self.defaults, "x": x, "y": y, **fields}
-        return build_rows(type(self).__name__, self.state, len(x), values)
+        return build_rows(type(self).__name__, state_in(self.world, self.state), len(x), values)
 
     def characters(self) -> StructArray:
         """Returns the states of the entities that the world begins with, for a saved kind.
@@ -93,7 +68,7 @@ class Kind:
         """
         return np.zeros(0, self.state)
 
-    def step(self, states: StructArray, scene: Scene) -> None:
+    def step(self, states: StructArray, scene: "Scene") -> None:
         """Moves the entities on by one tick, which lasts `scene.seconds`."""
 
     def hidden(self, entities: StructArray, watchers: StructArray) -> Mask:
@@ -147,7 +122,7 @@ class Game(Kind, ABC):
         """
 
     @abstractmethod
-    def apply(self, states: StructArray, inputs: StructArray, scene: Scene) -> None:
+    def apply(self, states: StructArray, inputs: StructArray, scene: "Scene") -> None:
         """Changes each avatar by one input.
 
         Args:
@@ -176,10 +151,10 @@ class Game(Kind, ABC):
         """
         return GUEST
 
-    def on_login(self, states: StructArray, scene: Scene) -> None:
+    def on_login(self, states: StructArray, scene: "Scene") -> None:
         """Called for players' avatars that have just entered the world."""
 
-    def on_logout(self, states: StructArray, scene: Scene) -> None:
+    def on_logout(self, states: StructArray, scene: "Scene") -> None:
         """Called for players' avatars that are about to leave the world."""
 
     def channels(self, states: StructArray) -> Sequence[Any]:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from zonemesh.arrays import StructArray
 from zonemesh.errors import InputError
+from zonemesh.game.walls import needs_double_positions
+from zonemesh.world.grid import World
 
 
 def build_rows(name: str, dtype: np.dtype, count: int, values: Mapping[str, Any]) -> StructArray:
@@ -23,6 +25,14 @@ def build_rows(name: str, dtype: np.dtype, count: int, values: Mapping[str, Any]
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"cannot set {field} in {count} rows of {name}: {error}") from error
     return rows
+
+
+def state_in(world: World, state: np.dtype) -> np.dtype:
+    """The type in which a game gets its states: x and y are float64 in a world far from (0, 0)."""
+    if not needs_double_positions(world):
+        return state
+    types = {name: state[name] for name in state.names or ()}
+    return np.dtype(list((types | {"x": "<f8", "y": "<f8"}).items()))
 
 
 def as_utf8(text: Any, size: int | None = None) -> NDArray[np.bytes_]:

@@ -51,7 +51,7 @@ class Queries:
         """The length of a tick."""
         self.now = now
         """The tick's Unix time, in seconds. Keep it in an "f8" field; "f4" is too coarse."""
-        self._game, self._catalog, self._kind = rulebook.game, rulebook.catalog, kind
+        self._rulebook, self._catalog, self._kind = rulebook, rulebook.catalog, kind
         self._states, self._draws, self._senders = states, draws, senders
         self._surroundings = surroundings
         self._known: dict[int, StructArray] = {}
@@ -188,7 +188,7 @@ class Queries:
     ) -> Found:
         rows, others = self._rows(who), self.entities(kind)
         radii = np.full(len(rows), self._picked(who, radius), float)
-        if (radii > (reach := self._game.world.view_radius) * (1 + 1e-6)).any():
+        if (radii > (reach := self._rulebook.game.world.view_radius) * (1 + 1e-6)).any():
             raise InputError(f"a query reaches at most the view radius, {reach}; not {radii.max()}")
         if where is not None and len(rows):
             others = take_rows(others, np.asarray(where(others), bool))
@@ -207,5 +207,7 @@ class Queries:
         at = np.searchsorted(known["id"], np.broadcast_to(ids, len(states)), sorter=order)
         others = take_rows(known, order[np.minimum(at, len(order) - 1)])
         squared = ((positions_of(others) - positions_of(states)) ** 2).sum(axis=1)
-        rows = np.flatnonzero((squared <= self._game.world.view_radius**2) & (others["id"] == ids))
+        rows = np.flatnonzero(
+            (squared <= self._rulebook.game.world.view_radius**2) & (others["id"] == ids)
+        )
         return Found(rows, take_rows(others, rows))

@@ -12,7 +12,7 @@ from zonemesh.errors import InputError
 from zonemesh.game import limits
 from zonemesh.game.channels import channel_keys
 from zonemesh.game.effects import Created, Effects, Emitted, Recorded, Sent
-from zonemesh.game.fields import build_rows
+from zonemesh.game.fields import build_rows, state_in
 from zonemesh.game.messages import Event, Message
 from zonemesh.game.queries import ALL, KindName, Queries
 
@@ -75,7 +75,8 @@ class Scene(Queries):
             raise InputError("avatars come from spawn() and characters(); create other kinds")
         info, rows = self._catalog.kinds[index], self._rows(who)
         defaults = {**info.defaults, "x": self._states["x"][rows], "y": self._states["y"][rows]}
-        states = self._build(info.type.__name__, info.state, defaults, who, rows, fields)
+        dtype = state_in(self._rulebook.game.world, info.state)
+        states = self._build(info.type.__name__, dtype, defaults, who, rows, fields)
         if len(rows):
             if not (np.isfinite(states["x"]) & np.isfinite(states["y"])).all():
                 raise InputError(f"a new {info.name} needs a finite x and y")

@@ -3,7 +3,8 @@
 import numpy as np
 
 from zonemesh.arrays import FloatArray, Mask, Positions, StructArray
-from zonemesh.game.contract import Game, Scene
+from zonemesh.game.contract import Game
+from zonemesh.game.scene import Scene
 from zonemesh.game.walkers_codec import DIGEST_FACTOR, GIVE, STARTING_COINS, STEER, WALK_TO
 from zonemesh.kernels import kernel
 from zonemesh.rows import as_words, positions_of
