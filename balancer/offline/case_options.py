@@ -10,7 +10,13 @@ from zonemesh.text import choices, quoted, read_toml
 from zonemesh.world.files import is_map
 from zonemesh.world.grid import Setup
 
-SHARED_OPTIONS: dict[str, Any] = {"world": Path, "step": float, "every": float}
+SHARED_OPTIONS: dict[str, Any] = {
+    "world": Path,
+    "step": float,
+    "every": float,
+    "autoscale": str,
+    "boot": float,
+}
 TRACE_OPTIONS: dict[str, Any] = {
     "columns": str,
     "where": list[str],
@@ -103,6 +109,8 @@ def _converted(name: str, value: Any, folder: Path) -> Any:
         ]
     if name == "columns" and isinstance(value, list | tuple):
         return ",".join(map(str, value))
+    if name == "autoscale" and isinstance(value, list | tuple):
+        return ":".join(map(str, value))
     if name == "where" and isinstance(value, str):
         return [value]
     return convert(name, value, OPTIONS[name])

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from zonemesh.balancer.model.fleet_size import BOOT, parse_limits
 from zonemesh.balancer.model.load import Frame, Load, loads_of
 from zonemesh.balancer.model.snapshot import EVERY
+from zonemesh.balancer.offline.autoscaling import Autoscale
 from zonemesh.balancer.offline.case_options import (
     SCENARIO_OPTIONS,
     TRACE_OPTIONS,
@@ -54,6 +56,8 @@ class Case:
     loads: Callable[[], Iterator[Load]]
     has_own_load_model: bool = False
     """Whether the loads are a scenario's own, and do not follow from its frames."""
+    autoscale: Autoscale | None = None
+    """How the fleet may grow and shrink from `setup`'s; None keeps it fixed."""
     trace: Trace | None = None
     gap: float | None = None
     interpolated: bool = False
@@ -89,7 +93,10 @@ def case_from(
         options = {key: value for key, value in options.items() if key not in TRACE_OPTIONS}
         world = options.pop("world", None if "size" in options else DEFAULT_SETUP)
         setup = read_setup(world) if isinstance(world, Path) else world
-        return scenario_case(source, seed=seed, setup=setup, **options)
+        autoscale = _pop_autoscale(options)
+        return replace(
+            scenario_case(source, seed=seed, setup=setup, **options), autoscale=autoscale
+        )
     if not (is_data_frame(source) or isinstance(source, str | Path)):
         raise InputError(f"{quoted(source)} is not a path, a data frame or a scenario")
     if isinstance(source, str) and source.isalnum() and not Path(source).exists():
@@ -101,13 +108,13 @@ def case_from(
     options = {
         key: value for key, value in (inherited | options).items() if key not in SCENARIO_OPTIONS
     }
+    autoscale = _pop_autoscale(options)
     case = trace_case(
         source, options.pop("world", None), id_names=id_names, traces=traces, **options
     )
-    if beside and inherited:
-        names = ", ".join(inherited).replace("start", "from")
-        return replace(case, notes=(f"From {beside.name} beside the trace: {names}.", *case.notes))
-    return case
+    names = ", ".join(inherited).replace("start", "from")
+    notes = [f"From {beside.name} beside the trace: {names}."] if beside and inherited else []
+    return replace(case, autoscale=autoscale, notes=(*notes, *case.notes))
 
 
 def scenario_case(
@@ -262,6 +269,14 @@ def source_name(source: Any) -> str:
     if is_data_frame(source):
         return "trace"
     return (source if isinstance(source, type) else type(source)).__name__
+
+
+def _pop_autoscale(options: dict[str, Any]) -> Autoscale | None:
+    if "autoscale" in options:
+        return Autoscale(*parse_limits(options.pop("autoscale")), options.pop("boot", BOOT))
+    if "boot" in options:
+        raise InputError("--boot needs --autoscale MIN:MAX")
+    return None
 
 
 def _measured_loads(

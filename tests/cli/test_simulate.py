@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +42,10 @@ def test_json_is_one_object_and_the_fitted_world_can_be_saved_and_used(tmp_path)
     first = subprocess.run(
         [*arguments, "--strategy", "static"], input=TRACE.read_bytes(), capture_output=True
     )
-    assert list(json.loads(first.stdout)) == [field.name for field in fields(Figures)]
+    assert list(json.loads(first.stdout)) == [
+        *(field.name for field in fields(Figures)),
+        "server_hours",
+    ]
     (tmp_path / "world.toml").write_bytes(first.stderr)
     again = simulate(TRACE, "--json", "--world", tmp_path / "world.toml")
     assert again.stdout == first.stdout.decode()
@@ -64,7 +67,7 @@ def test_the_written_plans_score_what_was_printed(tmp_path):
     figures = Simulation(case.setup, lambda now: owners.get(now.time), case.timing).run(
         case.loads()
     )
-    assert Figures(**json.loads(result.stdout)) == figures
+    assert json.loads(result.stdout).items() >= asdict(figures).items()
 
 
 def test_on_a_map_closed_cells_have_no_owner_and_an_island_is_no_fragment(tmp_path):
@@ -85,6 +88,8 @@ def test_on_a_map_closed_cells_have_no_owner_and_an_island_is_no_fragment(tmp_pa
         ([TRACE, "--size", "large"], "static", "only for scenarios"),
         (["roam", "--from", 0], "static", "--from is only for traces"),
         ([TRACE, "--from", 9, "--until", 3], "static", "before --until"),
+        (["roam", "--autoscale", "8:2"], "static", "MIN:MAX"),
+        (["roam", "--boot", 5], "static", "needs --autoscale"),
         (["roam", "--step", 0], "static", "step must be"),
         (["roam", "--plans", "/absent/plans"], "static", "cannot write"),
         (["roam", "--every", 1e308, "--step", 0.1], "static", "every must be"),

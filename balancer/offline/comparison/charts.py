@@ -135,9 +135,11 @@ def over_time(summaries: Sequence[Summary]) -> Figure:
     height = 0.8 + 0.85 * len(summaries)
     figure = Figure((WIDTH, height))
     figure.subplots_adjust(0.2, 0.5 / height, 0.99, 1 - 0.3 / height, 0.2, 0.25)
-    grid = figure.subplots(len(summaries), len(_OVER_TIME), squeeze=False)
+    is_scaled = any(np.ptp(each.results[0].series.fleet_size) for each in summaries)
+    titles = _OVER_TIME | ({"fleet_size": "servers"} if is_scaled else {})
+    grid = figure.subplots(len(summaries), len(titles), squeeze=False)
     times = summaries[0].results[0].series.time
-    for column, (name, title) in zip(grid.T, _OVER_TIME.items(), strict=True):
+    for column, (name, title) in zip(grid.T, titles.items(), strict=True):
         lines = np.array([_mean_series(summary, name) for summary in summaries])
         low = 1.0 if name == "peak" else 0.0
         highs = np.nan_to_num(lines, nan=low).max(axis=1) - low + 0.01

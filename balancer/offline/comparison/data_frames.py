@@ -43,7 +43,7 @@ class SimulationResult:
 
     @cached_property
     def series(self) -> DataFrame:
-        """A row for each frame after the first: time, peak, cross and handoffs."""
+        """A row for each frame after the first: time, peak, cross, handoffs and fleet_size."""
         return _from_parts(self.library, [({}, asdict(self.result.series))])
 
     @cached_property
@@ -52,7 +52,7 @@ class SimulationResult:
         return _from_parts(self.library, [({}, _plan_columns(self.result, self.setup.world))])
 
     def __repr__(self) -> str:
-        return figure_table(self.result.figures, self.handoff_cost)
+        return figure_table(self.result, self.handoff_cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +86,7 @@ class StudyResult(Comparison):
 
     @cached_property
     def series(self) -> DataFrame:
-        """Each run's peak, cross and handoffs over time, in at most 60 spans."""
+        """Each run's peak, cross, handoffs and fleet_size over time, in at most 60 spans."""
         parts = [(self.labels(run), asdict(result.series)) for run, result in self._finished()]
         return _from_parts(self.library, parts)
 

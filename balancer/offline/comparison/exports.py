@@ -7,10 +7,9 @@ import math
 import re
 from dataclasses import asdict
 
-from zonemesh.balancer.model.scores import Figures
 from zonemesh.balancer.offline.comparison.findings import finding, meaning
 from zonemesh.balancer.offline.comparison.results import MEASURES, Comparison, Run
-from zonemesh.balancer.offline.comparison.runs import Failure
+from zonemesh.balancer.offline.comparison.runs import Failure, Result
 from zonemesh.balancer.offline.comparison.tables import table
 
 VERSION = 1
@@ -75,11 +74,11 @@ def run_records(comparison: Comparison) -> list[dict[str, object]]:
     ]
 
 
-def figure_table(figures: Figures, handoff_cost: float) -> str:
+def figure_table(result: Result, handoff_cost: float) -> str:
     """One run's figures, each with its meaning."""
     return "\n".join(
         f"{name:<15} {value:>9.4f}  {meaning(name, handoff_cost)}"
-        for name, value in asdict(figures).items()
+        for name, value in result.named_figures.items()
     )
 
 

@@ -13,6 +13,7 @@ MEANINGS = {
     "overload": "the share of frames with a server above its capacity",
     "forced": "handoffs per avatar-minute from cells being reassigned",
     "walked": "handoffs per avatar-minute from crossing a border",
+    "server_hours": "the hours that servers are paid for, added up",
     "plan_ms": "the median processor time of a plan",
     "tolerance": "the peak above which it plans: the best of those tried",
 }

@@ -146,7 +146,14 @@ def _scenario_case(
 def _trace_source(label: str, case: Case, keyed: bool) -> Source:
     assert case.trace is not None
     content = (
-        (case.trace.digest(), case.setup, case.timing, case.gap, case.interpolated)
+        (
+            case.trace.digest(),
+            case.setup,
+            case.timing,
+            case.gap,
+            case.interpolated,
+            repr(case.autoscale),
+        )
         if keyed
         else None
     )

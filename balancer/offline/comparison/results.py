@@ -10,12 +10,13 @@ from typing import Any
 from scipy.special import stdtrit
 
 from zonemesh.balancer.model.scores import Figures
+from zonemesh.balancer.offline.autoscaling import Autoscale
 from zonemesh.balancer.offline.cases import Case
 from zonemesh.balancer.offline.comparison.runs import Failure, Result
 from zonemesh.balancer.offline.simulator import Timing
 from zonemesh.world.grid import Setup
 
-MEASURES = (*(each.name for each in fields(Figures)), "plans", "plan_ms")
+MEASURES = (*(each.name for each in fields(Figures)), "server_hours", "plans", "plan_ms")
 _TAKEN = {
     *MEASURES,
     "case",
@@ -38,6 +39,11 @@ _DECIMALS = {
     "fragments": 1,
     "overload": 2,
 }
+
+
+def fleet_text(setup: Setup, autoscale: Autoscale | None) -> str:
+    limits = f" at first, then {autoscale.least} to {autoscale.most}" if autoscale else ""
+    return f"{len(setup.capacities)} servers{limits}"
 
 
 @dataclass(frozen=True)
@@ -72,20 +78,28 @@ class CaseInfo:
     fitted_toml: str
     summary: tuple[str, ...]
     notes: tuple[str, ...]
+    autoscale: Autoscale | None
 
     @staticmethod
     def of(case: Case, seeded: bool) -> "CaseInfo":
         seconds = (case.frame_count - 1) * case.timing.step
         summary = case.trace.summary if case.trace else ()
         return CaseInfo(
-            case.setup, case.timing, seconds, seeded, case.fitted_toml, summary, case.notes
+            case.setup,
+            case.timing,
+            seconds,
+            seeded,
+            case.fitted_toml,
+            summary,
+            case.notes,
+            case.autoscale,
         )
 
     @property
     def text(self) -> str:
         world, timing = self.setup.world, self.timing
         return (
-            f"{world.columns} × {world.rows} cells, {len(self.setup.capacities)} servers, "
+            f"{world.columns} × {world.rows} cells, {fleet_text(self.setup, self.autoscale)}, "
             f"{self.seconds:g} s, a chance to plan every {timing.frames_per_plan * timing.step:g} s"
             + ("" if self.seeded else "; a trace, so seeds vary only the strategies")
         )
@@ -173,7 +187,8 @@ class Comparison:
     def columns(self) -> list[str]:
         """Those of a table for people."""
         chosen = ["tolerance"] if self.runs[0].tolerance is not None else []
-        return ["waste", "behind", *chosen, *_DECIMALS, "plan_ms"]
+        scaled = ["server_hours"] if any(each.autoscale for each in self.cases.values()) else []
+        return ["waste", "behind", *chosen, *_DECIMALS, *scaled, "plan_ms"]
 
     @property
     def strategies(self) -> list[str]:
@@ -239,6 +254,7 @@ class Comparison:
                 "" if summary is ranked[0] else summary.behind(ranked[0]).text(3),
                 *([f"{summary.runs[0].tolerance:g}"] if "tolerance" in self.columns else []),
                 *(estimates[name].text(decimals) for name, decimals in _DECIMALS.items()),
+                *([estimates["server_hours"].text(2)] if "server_hours" in self.columns else []),
                 f"{estimates['plan_ms'].mean:.1f}",
             ]
         return rows

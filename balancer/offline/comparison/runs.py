@@ -9,6 +9,7 @@ import numpy as np
 from zonemesh.arrays import FloatArray, Owners
 from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.scores import HANDOFF_COST, Figures
+from zonemesh.balancer.offline.autoscaling import SimulatedFleet
 from zonemesh.balancer.offline.cases import Case
 from zonemesh.balancer.offline.comparison.workers import Progress
 from zonemesh.balancer.offline.simulator import Moment, Planner, Simulation
@@ -26,6 +27,8 @@ class Series:
     cross: FloatArray
     handoffs: FloatArray
     """Forced and walked, per avatar-minute."""
+    fleet_size: FloatArray
+    """The servers that are paid for: serving or starting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,7 @@ class Result:
     """What one run came to."""
 
     figures: Figures
+    server_hours: float
     forced_handoffs: float
     walked_handoffs: float
     mean_weight: float
@@ -56,8 +60,12 @@ class Result:
     """Each plan and its time from the first frame, if they were kept."""
 
     @property
+    def named_figures(self) -> dict[str, float]:
+        return {**asdict(self.figures), "server_hours": self.server_hours}
+
+    @property
     def measures(self) -> dict[str, float]:
-        return {**asdict(self.figures), "plans": self.plans, "plan_ms": self.plan_ms}
+        return {**self.named_figures, "plans": self.plans, "plan_ms": self.plan_ms}
 
 
 @dataclass(frozen=True)
@@ -104,30 +112,36 @@ class Recorder:
     ) -> None:
         self._case, self._keep_plans = case, keep_plans
         self.simulation = Simulation(case.setup, planner, case.timing, handoff_cost)
+        capacities, step = case.setup.capacities, case.timing.step
+        self._fleet = SimulatedFleet(self.simulation, capacities, step, case.autoscale)
         # Spans are whole planning intervals, or forced handoffs would fall unevenly among them.
         interval, scored = case.timing.frames_per_plan, case.frame_count - 1
         self._span = (
             1 if every_frame else interval * max(1, -(-scored // (interval * _MOST_POINTS)))
         )
         self._sums = np.zeros((max(0, -(-scored // self._span)), 5))
-        self._unavoidable = _UnavoidableWaste(case.setup.capacities)
+        self._servers = np.zeros(len(self._sums))
+        self._unavoidable = _UnavoidableWaste()
         self._plan_seconds: list[float] = []
         self._plan_log: list[tuple[float, Owners]] = []
         self._frames, self._weight, self._greatest_weight = 0, 0.0, 0.0
 
     def advance(self, load: Load) -> Moment:
         """Simulate the next frame."""
-        moment, index, step = self.simulation.advance(load), self._frames, self._case.timing.step
+        moment, index, step = self._fleet.advance(load), self._frames, self._case.timing.step
+        capacities = self._fleet.capacities
         weight, avatars = load.weights.sum(), load.heads.sum()
         self._frames, self._weight = index + 1, self._weight + weight
         if moment.plan_seconds is not None:
             self._plan_seconds.append(moment.plan_seconds)
             if self._keep_plans:
                 self._plan_log.append((index * step, moment.owners))
+        if index:
+            self._servers[(index - 1) // self._span] += self._fleet.paid
         if index and weight > 0:
             figures = 1, moment.peak, moment.cross, moment.handoffs, avatars * step / 60
             self._sums[(index - 1) // self._span] += figures
-            self._unavoidable.add(moment.peak, avatars, load.weights.max() / weight)
+            self._unavoidable.add(moment.peak, avatars, load.weights.max() / weight, capacities)
         if index >= self._case.frame_count // 2 and weight >= self._greatest_weight:
             self._greatest_weight = weight
             self._heaviest = HeaviestFrame(index * step, load.weights, moment.owners)
@@ -139,11 +153,16 @@ class Recorder:
         ends = np.minimum((np.arange(len(frames)) + 1) * self._span, case.frame_count - 1)
         with np.errstate(invalid="ignore"):
             series = Series(
-                ends * case.timing.step, peaks / frames, crosses / frames, handoffs / minutes
+                ends * case.timing.step,
+                peaks / frames,
+                crosses / frames,
+                handoffs / minutes,
+                self._servers / np.diff(ends, prepend=0),
             )
         figures = scorer.figures()
         return Result(
             figures,
+            self._fleet.server_hours,
             scorer.forced_handoffs,
             scorer.walked_handoffs,
             float(self._weight / case.frame_count),
@@ -159,18 +178,20 @@ class Recorder:
 class _UnavoidableWaste:
     """Adds up the imbalance of frames whose load no plan can share evenly."""
 
-    def __init__(self, capacities: Sequence[float]) -> None:
-        self._servers, self._largest_share = len(capacities), max(capacities) / sum(capacities)
+    def __init__(self) -> None:
         self._frames = self._quiet_frames = 0
         self._quiet = self._crowded = 0.0
 
-    def add(self, peak: float, avatars: float, heaviest_cell_share: float) -> None:
+    def add(
+        self, peak: float, avatars: float, heaviest_cell_share: float, capacities: Sequence[float]
+    ) -> None:
         self._frames += 1
-        if avatars < self._servers:
+        if avatars < len(capacities):
             self._quiet_frames += 1
             self._quiet += peak - 1
         else:
-            self._crowded += max(min(peak, heaviest_cell_share / self._largest_share) - 1, 0)
+            least_peak = heaviest_cell_share * sum(capacities) / max(capacities)
+            self._crowded += max(min(peak, least_peak) - 1, 0)
 
     def notes(self, figures: Figures) -> list[str]:
         total = figures.waste * self._frames

@@ -20,10 +20,19 @@ def run(totals, servers=4, boot=30, peak=1.0):
 
 
 @pytest.mark.parametrize(
-    ("total", "peak", "wanted"), [(0, 1, 1), (250, 1, 4), (950, 1, 11), (950, 1.3, 13), (90, 2, 2)]
+    ("total", "peak", "wanted"), [(0, 1, 1), (250, 1, 4), (920, 1, 11), (940, 1.3, 14), (90, 2, 2)]
 )
 def test_steady_load_gets_room_for_one_death_and_for_its_imbalance(total, peak, wanted):
     assert run([total] * 400, servers=16, peak=peak)[-1] == wanted
+
+
+def test_a_fleet_shrinks_only_with_room_to_spare():
+    assert [run([990] * 400, servers)[-1] for servers in (2, 16)] == [11, 12]
+
+
+def test_a_slow_rise_is_foreseen_over_a_long_boot():
+    totals = 2000 + 4.0 * np.arange(1200)
+    assert (totals < 100 * run(totals, servers=34, boot=240))[600:].all()
 
 
 def test_servers_are_asked_for_early_enough_for_a_rush():
@@ -39,6 +48,13 @@ def test_noisy_load_at_a_threshold_does_not_make_the_count_flap(seed):
 
 def test_rule_that_has_just_started_gives_no_server_up():
     assert run([10] * 60, servers=8).min() == 8
+
+
+def test_imbalance_before_the_first_plan_asks_for_no_server():
+    sizer, even, capacities = FleetSizer(), np.full(64, 70.0), np.full(64, 100.0)
+    uneven = even + np.append(63 * 4, np.full(63, -4))
+    loads = [uneven] * 3 + [even] * 30
+    assert {sizer.observe(second, each, capacities) for second, each in enumerate(loads)} == {64}
 
 
 def test_small_servers_that_carry_least_are_given_up_first():

@@ -1,6 +1,5 @@
 """`zonemesh simulate`: one strategy on a trace or a scenario."""
 
-import dataclasses
 import json
 import sys
 from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
@@ -74,10 +73,10 @@ def command(
     result = recorder.result()
     print_comments(f"Note: {note}" for note in result.notes)
     if as_json:
-        click.echo(json.dumps(dataclasses.asdict(result.figures)))
+        click.echo(json.dumps(result.named_figures))
     else:
         click.echo(_heading(strategy, case, result, recorder.simulation.scorer.avatar_minutes))
-        click.echo(figure_table(result.figures, handoff_cost))
+        click.echo(figure_table(result, handoff_cost))
 
 
 def _refuse_overwriting(outputs: dict[str, Path | None], source: Path, world: Path | None) -> None:
@@ -119,12 +118,14 @@ def _play(case: "Case", recorder: "Recorder", plans: Path | None, owners: Path |
 
 
 def _heading(strategy: str, case: "Case", result: "Result", avatar_minutes: float) -> str:
+    from zonemesh.balancer.offline.comparison.results import fleet_text
+
     world, timing = case.setup.world, case.timing
     avatars = avatar_minutes * 60 / timing.step / (case.frame_count - 1)
     gap = f", gap {case.gap:g} s" if case.gap else ""
     return (
         f"{strategy} on {case.name}: {world.columns} × {world.rows} cells, "
-        f"{len(case.setup.capacities)} servers, {avatars:,.0f} avatars on average\n"
+        f"{fleet_text(case.setup, case.autoscale)}, {avatars:,.0f} avatars on average\n"
         f"{case.frame_count:,} frames {timing.step:g} s apart{gap}; plans made: "
         f"{result.plans:,}, at most one in {timing.frames_per_plan * timing.step:g} s, "
         f"typically in {result.plan_ms:,.1f} ms\n"

@@ -67,6 +67,14 @@ interpolate_option = click.option(
     is_flag=True,
     help="Move avatars steadily between a trace's rows, but not across a gap or a teleport.",
 )
+autoscale_option = click.option(
+    "--autoscale",
+    metavar="MIN:MAX",
+    help="Start and stop servers as the load calls for. New ones have the largest capacity.",
+)
+boot_option = click.option(
+    "--boot", type=float, help="Seconds that a new server is paid before it serves.  [default: 30]"
+)
 
 
 def _checked_cost(_: click.Context, __: click.Parameter, cost: float) -> float:
@@ -85,7 +93,14 @@ handoff_cost_option = click.option(
 
 def case_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add all the options above to a command."""
-    shared = world_option, step_option, every_option, handoff_cost_option
+    shared = (
+        world_option,
+        step_option,
+        every_option,
+        handoff_cost_option,
+        autoscale_option,
+        boot_option,
+    )
     traces = columns_option, where_option, from_option, until_option, gap_option, interpolate_option
     for option in reversed([*shared, *traces, size_option, avatars_option, seconds_option]):
         command = option(command)
