@@ -11,7 +11,6 @@ from zonemesh.arrays import EntityIds, Int64Array, Mask, Positions, StructArray
 from zonemesh.balancer.model.load import Load, Meter
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
-from zonemesh.game.walls import needs_double_positions
 from zonemesh.rows import positions_of, take_rows
 from zonemesh.services.cell.actions import Actions
 from zonemesh.services.cell.calls import Calls
@@ -74,7 +73,7 @@ class CellServer:
         self.counts: Counter[str] = Counter()
         """How often the game failed, and what was set aside, for whoever reports and clears it."""
         me, counts, world, rulebook = incarnation, self.counts, game.world, Rulebook(game)
-        self.layout = layout = Layout(type(game), needs_double_positions(world))
+        self.layout = layout = Layout(type(game), world)
         self.tables = tables = [Table(kind) for kind in layout.kinds]
         self.table = tables[0]
         """The avatars."""

@@ -10,11 +10,13 @@ import numpy as np
 from zonemesh.errors import InputError
 from zonemesh.game.catalog import KindInfo, catalog_of
 from zonemesh.game.contract import Game
+from zonemesh.game.fields import state_in
 from zonemesh.plugins import load_subclass
 from zonemesh.services.protocol.mail import MailLayout
 from zonemesh.services.protocol.mesh_rows import input_row
 from zonemesh.services.protocol.player import INPUT_HEAD, MAX_MESSAGE
 from zonemesh.services.protocol.records import record_row
+from zonemesh.world.grid import World
 
 _MESH_VERSION = 2
 """Rises whenever mesh.proto or its rows change."""
@@ -37,16 +39,13 @@ def load_game(name: str) -> type[Game]:
 class KindLayout:
     """The rows of one kind of entity."""
 
-    def __init__(self, index: int, kind: KindInfo, double_positions: bool) -> None:
+    def __init__(self, index: int, kind: KindInfo, world: World | None) -> None:
         self.index, self.name, self.saved = index, kind.name, kind.saved
         self.record = record_row(kind.state)
-        self.widened = double_positions and any(kind.state[axis].itemsize < 8 for axis in "xy")
-        """Whether the game gets x and y as float64, although its state declares less."""
-        self.state = kind.state
+        self.state = state_in(world, kind.state) if world else kind.state
         """The states that the game is given."""
-        if self.widened:
-            types = {name: kind.state[name] for name in kind.state.names or ()}
-            self.state = np.dtype(list((types | {"x": "<f8", "y": "<f8"}).items()))
+        self.widened = self.state != kind.state
+        """Whether the game gets x and y as float64, although its state declares less."""
         self.shared_fields = ("x", "y", *kind.visible, *kind.secret)
         self.seen = np.dtype([("id", "<u4"), *((f, self.state[f]) for f in self.shared_fields)])
         """What other entities and servers can see."""
@@ -56,11 +55,12 @@ class KindLayout:
 class Layout:
     """A game's rows in Redis and in the mesh, and the length of its tick."""
 
-    def __init__(self, game: type[Game], double_positions: bool = False) -> None:
+    def __init__(self, game: type[Game], world: World | None = None) -> None:
+        """Only the kinds' states and ghosts depend on `world`."""
         catalog = catalog_of(game)
         if game.input.itemsize > (most := MAX_MESSAGE - INPUT_HEAD.size):
             raise InputError(f"{game.__name__}.input is over {most} bytes")
-        self.kinds = [KindLayout(*kind, double_positions) for kind in enumerate(catalog.kinds)]
+        self.kinds = [KindLayout(*kind, world) for kind in enumerate(catalog.kinds)]
         self.record = self.kinds[0].record
         """An avatar's record."""
         self.input = input_row(game.input)

@@ -9,10 +9,10 @@ from zonemesh.errors import InputError
 from zonemesh.game.catalog import catalog_of
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
+from zonemesh.game.walls import needs_double_positions
 from zonemesh.rows import positions_of
 from zonemesh.services.protocol.plans import Plan, incarnations
-from zonemesh.services.protocol.records import HEAD, is_coordinate, record_row
-from zonemesh.services.store.avatars import Claims
+from zonemesh.services.protocol.records import is_coordinate, record_row
 
 _AVATAR_IDS, _KIND_IDS = 1 << 22, 1 << 17
 """How many ids the game's own characters have, and those of each other kind."""
@@ -24,7 +24,11 @@ def new_records(game: Game, plan: Plan, states: StructArray, kind: int = 0) -> S
     records["state"], records["kind"], world = states, kind, game.world
     for axis, middle in zip("xy", np.add(world.origin, np.divide(world.size, 2)), strict=True):
         records["state"][axis][~is_coordinate(states[axis])] = middle
-    records["cell"] = world.cell_of(positions_of(records["state"]))
+    xy = positions_of(records["state"])
+    if needs_double_positions(world):
+        exact = positions_of(states)
+        records["remainder"] = np.where(is_coordinate(exact), exact - xy, 0)
+    records["cell"] = world.cell_of(xy + records["remainder"])
     records["owner"] = incarnations(plan)[plan.owners[records["cell"]]]
     return records
 
@@ -38,10 +42,6 @@ def character_records(rulebook: Rulebook, plan: Plan, kind: int) -> StructArray:
     first = 1 + _AVATAR_IDS + (kind - 1) * _KIND_IDS if kind else 1
     records["id"] = first + np.arange(len(records))
     return records
-
-
-def character_claims(game: Game, plan: Plan) -> Claims:
-    return Claims(plan.generation, np.zeros(0, HEAD), np.zeros(0, HEAD))
 
 
 @functools.cache

@@ -1,5 +1,9 @@
-"""python -m tests.services.simulation [--schedules 10000] [--first 0]"""
+"""python -m tests.services.simulation [--schedules 10000] [--first 0]
 
+Odd seeds play a game with kinds.
+"""
+
+import logging
 import os
 import sys
 from collections import Counter
@@ -8,16 +12,17 @@ from concurrent.futures import ProcessPoolExecutor
 import click
 
 from tests.services.simulation.network import scratch_redis
-from tests.services.simulation.schedule import Schedule
+from tests.services.simulation.schedule import Schedule, TreasureSchedule
 from zonemesh.loadgen.session import Violation
 
 
 def run(seeds):
+    logging.disable()
     happened, failures = Counter(), []
     with scratch_redis() as connection:
         for seed in seeds:
             try:
-                happened += Schedule(connection, seed).run()
+                happened += (TreasureSchedule if seed % 2 else Schedule)(connection, seed).run()
             except (AssertionError, Violation) as error:
                 failures.append(seed)
                 print(f"seed {seed}: {error}", flush=True)

@@ -1,10 +1,13 @@
 """The simulated cluster, with a stand-in for the leader that does as it is told."""
 
+import asyncio
 import itertools
+import json
 import random
 from collections import Counter
 
 import numpy as np
+from redis.asyncio import Redis
 
 from tests.services.simulation.network import TICK, Network, Store
 from tests.services.simulation.nodes import CellNode, Client, GatewayNode
@@ -17,12 +20,13 @@ from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.store import keys
 from zonemesh.services.store.avatars import Orphans
 from zonemesh.services.store.batches import Batch
-from zonemesh.services.store.scripts import AVATARS
+from zonemesh.services.store.scripts import AVATARS, OUTBOX
 from zonemesh.services.store.sweep import rescue
 from zonemesh.world.grid import World
 
 STRIP = World(columns=6, rows=1, cell_size=10, view_radius=15)
 """Avatars walk at up to 5 units a second here, and see past the next cell."""
+_LEADERS_KEYS = {key.encode() for key in (keys.GENERATION, keys.LIVE, keys.RECLAIMING)}
 _ALL_MAIL = """
 local mail = {}
 for _, box in ipairs(redis.call('KEYS', ARGV[1])) do
@@ -119,6 +123,32 @@ class Cluster:
         self.store.command("FLUSHALL")
         self.store.command("SET", keys.RECLAIMING, 1)
         self._begin_generation()
+
+    def replica(self):
+        """A copy of what the cell servers and gateways have stored."""
+        names = set(self.store.command("KEYS", "*")) - _LEADERS_KEYS
+        return {name: self.store.command("DUMP", name) for name in names}
+
+    def restore(self, replica):
+        """Takes Redis back to an earlier copy."""
+        for name in self.replica():
+            self.store.command("DEL", name)
+        for name, value in replica.items():
+            self.store.command("RESTORE", name, 0, value)
+
+    def operate(self, operation, *arguments):
+        """Runs one of the operators' async functions on the Redis, at once."""
+
+        async def run():
+            async with Redis(unix_socket_path=self.store.path, protocol=2) as redis:
+                return await operation(redis, *arguments)
+
+        return asyncio.run(run())
+
+    def outbox(self):
+        return [
+            json.loads(fields[1]) for _, fields in self.store.command("XRANGE", OUTBOX, "-", "+")
+        ]
 
     def records(self):
         """The stored records of all kinds, by id."""

@@ -2,16 +2,13 @@
 
 import heapq
 import itertools
-import subprocess
-import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import redis
 
-from zonemesh.services.launcher.redis_server import find_redis_server
 from zonemesh.services.store.scripts import script_of
+from zonemesh.testing.private_redis import PrivateRedis
 
 TICK = 100
 """Time is in milliseconds."""
@@ -55,6 +52,7 @@ class Store:
 
     def __init__(self, network, connection, edit=lambda script: script):
         self._network, self._connection = network, connection
+        self.path = connection.path
         self.up, self.after_script = True, lambda call: None
         self.command("FLUSHALL")
         self._digests = {
@@ -87,18 +85,9 @@ class Store:
 @contextmanager
 def scratch_redis():
     """A connection to a Redis that keeps nothing on disk."""
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--port", "0", "--unixsocket", f"{folder}/socket", "--save", "", "--dir", folder]
-        server = subprocess.Popen([find_redis_server(), *flags], stdout=subprocess.DEVNULL)
-        connection = redis.UnixDomainSocketConnection(f"{folder}/socket", 60, protocol=2)
+    with closing(PrivateRedis()) as server:
+        connection = redis.UnixDomainSocketConnection(server.socket, 60, protocol=2)
         try:
-            while server.poll() is None:
-                with suppress(redis.ConnectionError):
-                    connection.connect()
-                    break
-                time.sleep(0.01)
             yield connection
         finally:
             connection.disconnect()
-            server.kill()
-            server.wait()

@@ -154,7 +154,7 @@ class Client:
 
     def __init__(self, cluster, spawn, token=b"", session=WholeViewWalker):
         self._cluster, self.session = cluster, session(spawn, token)
-        self.wire, self.refusals, self.frames = None, [], {}
+        self.wire, self.refusals, self.frames, self.last_heard = None, [], {}, 0
 
     @property
     def playing(self):
@@ -176,6 +176,7 @@ class Client:
         self._flush()
 
     def receive(self, message):
+        self.last_heard = self._cluster.network.now
         if frame := self.session.receive(message):
             self.frames[frame.tick] = frame
         self._flush()

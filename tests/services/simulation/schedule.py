@@ -1,41 +1,52 @@
 """One seeded schedule: players walk and give while faults strike; then all must come right."""
 
+import itertools
 import math
 from collections import Counter
+from contextlib import suppress
 
+import numpy as np
+
+from tests.services.simulation import treasure
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
 from tests.whole_views import WholeViewWalker
 from zonemesh.game import walkers_codec as codec
+from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.protocol.records import SET_ASIDE
+from zonemesh.services.store.operations import StoreBusyError, release_entity
 
 PLAYERS = 6
 STORMY_TICKS = 25
 
 
-class _Onlooker(WholeViewWalker):
-    """Sends nothing more, and holds frames to no promise about inputs."""
-
-    def due(self, now):
-        return []
-
-    def on_violation(self, complaint):
-        pass
+def _look_on(session):
+    """Makes a session send nothing more, and hold frames to no promise about inputs."""
+    session.due, session.on_violation = (lambda now: []), (lambda complaint: None)
 
 
 class Schedule:
     """`run` raises AssertionError or Violation if a guarantee breaks."""
 
+    _all_coins = PLAYERS * codec.STARTING_COINS
+    _sessions = WholeViewWalker, WalkerSession
+
     def __init__(self, connection, seed, **details):
         self.cluster = cluster = Cluster(connection, seed, grace=1.5, **details)
         self._rng = rng = cluster.network.rng
         self.happened = Counter()
-        self._stored, self._emptied = {}, False
-        self._may_empty = rng.random() < 0.1
+        self._stored, self._has_lost_data = {}, False
+        self._may_lose_data = rng.random() < 0.15
         # Most start close to a border, so that they cross it soon.
         spawns = [(rng.choice([20, 40]) + rng.uniform(-3, 3), 5) for _ in range(PLAYERS)]
-        self._players = cluster.join(*spawns)
+        groups = np.array_split(spawns, len(self._sessions))
+        self._players = [
+            player
+            for group, session in zip(groups, self._sessions, strict=True)
+            for player in cluster.join(*group.tolist(), session=session)
+        ]
 
     def run(self):
         cluster, rng = self.cluster, self._rng
@@ -67,7 +78,7 @@ class Schedule:
 
     def _reconnect(self, chance):
         for player in list(self._players):
-            if Refusal.UNKNOWN_TOKEN in player.refusals and self._emptied:
+            if Refusal.UNKNOWN_TOKEN in player.refusals and self._has_lost_data:
                 self._players.remove(player)
             elif not (player.wire and player.wire.node.alive) and self._rng.random() < chance:
                 player.connect()
@@ -75,7 +86,9 @@ class Schedule:
     def _strike(self):
         faults = [self._replan] * 4 + [self._stop_redis, self._kill_gateway, self._log_in_again]
         faults += [self._kill, self._freeze, self._fence, self._disconnect, self._freeze_gateway]
-        fault = self._rng.choice(faults + [self._empty_redis] * 4 * self._may_empty)
+        fault = self._rng.choice(
+            faults + [self._empty_redis, self._rewind_redis] * 2 * self._may_lose_data
+        )
         self.happened[fault.__name__[1:]] += 1
         fault()
 
@@ -124,7 +137,8 @@ class Schedule:
         """A second device, which is then replaced in its turn."""
         if self._players:
             player = self._rng.choice(self._players)
-            other = Client(self.cluster, (0, 0), player.session.token, session=_Onlooker)
+            other = Client(self.cluster, (0, 0), player.session.token, type(player.session))
+            _look_on(other.session)
             other.connect()
             self.cluster.network.after(self._rng.randint(1, 900), other.disconnect)
 
@@ -134,47 +148,125 @@ class Schedule:
         self.cluster.network.after(self._rng.randint(100, 1200), *restart)
 
     def _empty_redis(self):
-        """What only Redis knew is gone, so from now on players merely look on."""
-        self._emptied, self._stored = True, {}
-        for player in self._players:
-            player.session.__class__ = _Onlooker
+        self._expect_losses()
         self.cluster.empty_redis()
+
+    def _rewind_redis(self):
+        """A failover to a replica that lacks the last writes."""
+
+        def fail_over(replica):
+            self._expect_losses()
+            self.cluster.restore(replica)
+
+        self.cluster.network.after(self._rng.randint(1, 900), fail_over, self.cluster.replica())
+
+    def _expect_losses(self):
+        """What only Redis knew is gone, so from now on players merely look on."""
+        self._has_lost_data = True
+        for player in self._players:
+            _look_on(player.session)
 
     def _check_redis(self):
         """After every write: nothing stored goes back in time, and no coin is made or lost."""
         records, before = self.cluster.records(), self._stored
         self._stored = records
-        if self._emptied:
+        if self._has_lost_data:
             return
-        for avatar, old in before.items():
-            for field in ("version", "applied", "session", "cursor"):
-                assert records[avatar][field] >= old[field], f"a stored {field} fell"
-        coins = self._coins(records)
-        assert coins == PLAYERS * codec.STARTING_COINS, f"Redis holds {coins} coins"
+        for entity, old in before.items():
+            if old["kind"] == 0 or entity in records:
+                for field in ("version", "applied", "session", "cursor"):
+                    assert records[entity][field] >= old[field], f"a stored {field} fell"
+        coins = _held_coins(records) + self._unread_coins(records)
+        assert coins == self._all_coins, f"Redis holds {coins} coins"
 
-    def _coins(self, records):
-        mail = self.cluster.mail()[["stamp", "receiver"]].tolist()
-        unread = sum(to in records and stamp > records[to]["cursor"] for stamp, to in mail)
-        return unread + sum(int(record["state"]["coins"]) for record in records.values())
+    def _unread_coins(self, records):
+        mail, layout = self.cluster.mail(), self.cluster.layout.mail
+        unread = [
+            stamp > records[to]["cursor"] for stamp, to in mail[["stamp", "receiver"]].tolist()
+        ]
+        # Gifts and payments begin with their coins, and no other stored message has a body.
+        return int(layout.bodies_of(0, mail[np.array(unread, bool)]).sum())
 
     def _what_is_wrong(self):
         cluster, players = self.cluster, self._players
         if not all(player.playing and player.session.frame for player in players):
             return "a player cannot get back in"
         sessions = [player.session for player in players]
-        if not self._emptied and any(s.durable != s.submitted for s in sessions):
+        if not self._has_lost_data and any(s.durable != s.submitted for s in sessions):
             return "an input never became durable"
-        if any(s.frame.tick < cluster.network.now // 100 - 1 for s in sessions):
+        # With deltas, a player to whom nothing happens gets one message a second.
+        longest = [200 if isinstance(s, WholeViewWalker) else 1200 for s in sessions]
+        if np.greater([cluster.network.now - p.last_heard for p in players], longest).any():
             return "a player gets no frames"
         records = cluster.records()
-        for session in sessions:
-            record, own = records.get(session.avatar), session.own
-            if record is None or cluster.holders(session.avatar) != [record["owner"]]:
-                return "an avatar is lost or doubled"
-            places = {s.avatar: s.own[:2] for s in sessions if s is not session}
-            radius = cluster.game.world.view_radius
-            near = {(a, *xy) for a, xy in places.items() if math.dist(xy, own[:2]) <= radius}
-            if set(codec.others(session.frame)) != near:
-                return "a view differs from a single server's"
-        missing = PLAYERS * codec.STARTING_COINS - sum(session.own.coins for session in sessions)
-        return f"{missing} coins are missing" if missing and not self._emptied else None
+        servers = [node.server for node in cluster.cells.values() if node.alive]
+        held = [t.ids.tolist() for server in servers for t in server.tables if t.kind.saved]
+        in_world = (entity for entity, record in records.items() if record["owner"])
+        for entity in {*in_world, *itertools.chain(*held), *(s.avatar for s in sessions)}:
+            if entity not in records or cluster.holders(entity) != [records[entity]["owner"]]:
+                return "an entity is lost or doubled"
+        if not all(self._sees_the_truth(session, records) for session in sessions):
+            return "a view differs from a single server's"
+        missing = self._all_coins - _held_coins(records)
+        return f"{missing} coins are missing" if missing and not self._has_lost_data else None
+
+    def _sees_the_truth(self, session, records):
+        """Whether a player is shown the avatars in view, where they are stored."""
+        game = self.cluster.game
+        avatars = {i: r["state"][["x", "y"]].item() for i, r in records.items() if r["kind"] == 0}
+        here = avatars.pop(session.avatar)
+        near = {i: xy for i, xy in avatars.items() if math.dist(xy, here) <= game.world.view_radius}
+        if isinstance(session, WholeViewWalker):
+            return {i: (x, y) for i, x, y in codec.others(session.frame)} == near
+        shown = {i: (e.x, e.y) for i, e in session.entities.items() if e.kind == "avatar"}
+        return shown.keys() == near.keys() and all(
+            math.dist(shown[avatar], xy) <= game.precision for avatar, xy in near.items()
+        )
+
+
+class TreasureSchedule(Schedule):
+    """Players also drop, grab, pay and shoot at purses, some of which break the game for a time."""
+
+    _all_coins = Schedule._all_coins + treasure.FIRST_COINS
+    _sessions = (WalkerSession,)
+
+    def __init__(self, connection, seed, **details):
+        super().__init__(connection, seed, game=treasure.make_game(), **details)
+        self._purses = [0]
+
+    def run(self):
+        happened, hits = super().run(), self.cluster.game.hits
+        assert len(hits) == len(set(hits)), "a spark hit twice"
+        if not self._has_lost_data:
+            grabbed = [record["entity"] for record in self.cluster.outbox()]
+            assert len(grabbed) == len(set(grabbed)), "a purse was grabbed twice"
+            assert set(self._purses[1:]) - set(grabbed) <= self._stored.keys(), (
+                "a record is missing"
+            )
+            assert self._stored.keys().isdisjoint(grabbed), "a grabbed purse is still there"
+            happened["purses grabbed"] += len(grabbed)
+        happened["hits by sparks"] += len(hits)
+        return happened
+
+    def _play(self):
+        super()._play()
+        rng, stored = self._rng, self._stored.items()
+        self._purses += sorted(i for i, row in stored if row["kind"] and i not in self._purses)
+        for player in self._players:
+            if rng.random() < 0.3:
+                action = rng.choice([treasure.DROP, treasure.GRAB, treasure.PAY, treasure.SHOOT])
+                player.send(treasure.act(action, rng.choice(self._purses), rng.uniform(-5, 5)))
+        if rng.random() < 0.05:
+            self.cluster.game.poisoned.add(rng.choice(self._purses))
+
+    def _what_is_wrong(self):
+        self.cluster.game.poisoned.clear()
+        for entity, record in self.cluster.records().items():
+            if record["owner"] == SET_ASIDE:
+                with suppress(StoreBusyError):
+                    self.happened["purses released"] += self.cluster.operate(release_entity, entity)
+        return super()._what_is_wrong()
+
+
+def _held_coins(records):
+    return sum(int(record["state"]["coins"]) for record in records.values())

@@ -1,6 +1,7 @@
 import math
 import struct
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from zonemesh.game import walkers_codec as codec
 from zonemesh.game.walkers import Walkers
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.player import Refusal
+from zonemesh.world.grid import World
 
 
 @pytest.mark.parametrize("gateway", [0, 1])
@@ -72,6 +74,22 @@ def test_an_absent_players_avatar_leaves_after_the_grace_period_and_keeps_its_st
     cluster.run(5)
     assert player.session.own[:3] == (18, 5, 99)
     assert watcher.session.frame.in_view == 1
+
+
+def test_the_grace_period_runs_from_the_drop_through_handoffs_and_deaths(make_cluster):
+    cluster = make_cluster(grace=4)
+    [player] = cluster.join((5, 5))
+    player.disconnect()
+    for owner in (2, 3, 1):
+        cluster.replan([owner, 1, 2, 2, 3, 3])
+        cluster.run(10)
+        assert cluster.holders(player.session.avatar) == [owner]
+    cluster.cells[1].alive = False
+    cluster.fence(1)
+    cluster.run(8)
+    assert cluster.holders(player.session.avatar) == [4]
+    cluster.run(12)
+    assert cluster.holders(player.session.avatar) == []
 
 
 def test_a_goodbye_needs_no_grace_period_and_its_last_input_counts(cluster):
@@ -226,3 +244,22 @@ def test_no_input_outruns_the_speed_limit_or_leaves_the_world(cluster):
     fuzz()
     cluster.run(15)
     assert player.session.durable == player.session.submitted
+
+
+@pytest.mark.parametrize("origin", [(500_000, 5_000_000), (-3e7, 3e7)])
+@pytest.mark.parametrize("velocity", [(0, 1.4), (0.1, 0), (1, 1)])
+def test_speeds_hold_far_from_zero_and_across_a_border(make_cluster, origin, velocity):
+    cluster = make_cluster(world=World(2, 2, 20, 15, origin), owners=(1, 2, 3, 3))
+    [player] = cluster.join((origin[0] + 20, origin[1] + 10))
+    player.send(codec.steer(*velocity))
+    cluster.run(2)
+
+    def place():
+        [owner] = cluster.holders(player.session.avatar)
+        return cluster.cells[owner].server.describe(player.session.avatar)[1][["x", "y"]].item()
+
+    start = place()
+    cluster.run(100)
+    assert np.subtract(place(), start) / 10 == pytest.approx(velocity, rel=0.01, abs=1e-3)
+    cluster.network.run(10)
+    assert player.session.own[:2] == tuple(np.float32(place()))
