@@ -213,7 +213,8 @@ class Schedule:
     def _sees_the_truth(self, session, records):
         """Whether a player is shown the avatars in view, where they are stored."""
         game = self.cluster.game
-        avatars = {i: r["state"][["x", "y"]].item() for i, r in records.items() if r["kind"] == 0}
+        stored = {i: row["state"] for i, row in records.items() if row["owner"] and not row["kind"]}
+        avatars = {i: state[["x", "y"]].item() for i, state in stored.items()}
         here = avatars.pop(session.avatar)
         near = {i: xy for i, xy in avatars.items() if math.dist(xy, here) <= game.world.view_radius}
         if isinstance(session, WholeViewWalker):
