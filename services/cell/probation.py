@@ -6,6 +6,7 @@ survive, a second copy gives each suspect a call of its own, which shows the cul
 entity on which the failure repeats is set aside, so a kill or a freeze from outside blames nobody.
 """
 
+import faulthandler
 import logging
 import mmap
 import os
@@ -29,6 +30,7 @@ _HANG_SECONDS = 5.0
 _STALL_SECONDS = 0.2
 """Once a call has taken this long, only its entity waits for the outcome."""
 _MOST_INQUIRIES = 8
+_STDERR = 2
 _FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT)
 
 _FRESH, _ENTITY, _MESSAGE, _OTHERS, _FINISHED = range(5)
@@ -138,6 +140,9 @@ class Probation:
                 stage = _ENTITY if rule.senders is None else _MESSAGE
                 fork.mark(stage, record["id"], record["cursor"])
 
+        # Have the traceback of a crash or a hang written to the log.
+        faulthandler.enable(_STDERR, all_threads=False)
+        faulthandler.register(signal.SIGALRM, _STDERR, all_threads=False, chain=True)
         self._culprits.step_fresh()
         self._calls.on_suspect = mark
         play()
