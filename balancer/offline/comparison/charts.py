@@ -166,7 +166,7 @@ def sweep_lines(setting: str, values: Sequence[str], wastes: Mapping[str, FloatA
     figure, axes = _plot_with_legend()
     handles = [axes.plot(line, **_style(number))[0] for number, line in enumerate(wastes.values())]
     axes.set_xticks(range(len(values)), [label(value, 14) for value in values])
-    axes.set(xlabel=label(setting), ylabel="waste", ylim=(0, None))
+    axes.set(xlabel=label(setting), ylabel="waste", ylim=(0, 1.06 * axes.get_ylim()[1]))
     _legend(axes, handles, list(wastes))
     return figure
 

@@ -58,7 +58,8 @@ def _lead(wastes: dict[str, float], scope: str) -> str:
     second, more = others[0]
     if f"{least:.3f}" == f"{more:.3f}":
         return f"{best} and {second} tie for the least waste {scope}, at {least:.3f}"
+    saving = 1 - least / more
     return (
-        f"{best} wastes least {scope}: {least:.3f}, which is {100 * (1 - least / more):.2g}% less "
+        f"{best} wastes least {scope}: {least:.3f}, which is {saving:.{int(saving < 0.1)}%} less "
         f"than the next best, {second} ({more:.3f})"
     )

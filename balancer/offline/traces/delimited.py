@@ -71,10 +71,12 @@ def find_layout(head: list[str], expected: Collection[str]) -> tuple[Layout, int
         )
     separator = max(_SEPARATORS, key=[row.separator for row in rows].count)
     rows = [row for row in rows if row.separator == separator]
-    widths = [len(row.fields) for row in rows]
-    # A title with numbers in it can pass for a row, but seldom has the usual number of cells.
-    first_row = next(row for row in rows if len(row.fields) >= max(widths, key=widths.count))
+    filled = [sum(map(bool, row.fields)) for row in rows]
+    # A title with numbers in it can pass for a row, but seldom fills the usual number of cells.
+    usual = max(filled, key=filled.count)
+    first_row = next(row for row, count in zip(rows, filled, strict=True) if count >= usual)
     above = [line for line in lines if line.index < first_row.index and _heads(line, first_row)]
+    above = [line for line in above if not _is_row(line.fields)]
     if header := next((line for line in reversed(above) if not line.is_comment), None):
         width = max(len(header.fields), len(first_row.fields))
         return Layout(separator, width, _names(header)), header.index + 1

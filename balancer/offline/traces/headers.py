@@ -16,7 +16,10 @@ _UNIT_WORDS = {
 }
 _ANY_UNIT = "|".join(_UNIT_WORDS.values())
 _NUMBERED = "(_?(id|name|num|number|no|nr|index|idx|uid|uuid|key|code|count))?"
-_PARENT = "((data|track|payload|transform|properties|players?|agents?|objects?|vehicle)_){0,2}"
+_PARENT = (
+    "((data|track|payload|transform|properties|"
+    "entity|actor|players?|agents?|objects?|vehicle|character)_){0,2}"
+)
 """The keys that JSON often nests a row's values under."""
 _TIME = (
     "((base|game|sim|simulation|event|match|server|unix|epoch|utc|gps|elapsed|frame|timestep)_?)?"

@@ -1,11 +1,16 @@
 """Flattens the nested values of JSON and Parquet into plain columns."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyRelation
-from duckdb.sqltypes import DuckDBPyType
 
 from zonemesh.balancer.offline.traces.headers import usual_role
+
+if TYPE_CHECKING:
+    from duckdb.sqltypes import DuckDBPyType
 
 _VECTOR_NAMES = ("pos", "position", "loc", "location", "coords", "coordinates", "xy", "xyz")
 
@@ -64,7 +69,7 @@ def _is_crowd(kind: DuckDBPyType) -> bool:
 
 
 def _fields(kind: DuckDBPyType) -> list[tuple[str, DuckDBPyType]]:
-    return [(name, child) for name, child in kind.children if isinstance(child, DuckDBPyType)]
+    return [(name, child) for name, child in kind.children if isinstance(child, type(kind))]
 
 
 def _items(kind: DuckDBPyType) -> DuckDBPyType:

@@ -7,6 +7,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from zonemesh.arrays import FloatArray
+from zonemesh.balancer.offline.traces.columns import ROLES
 from zonemesh.balancer.offline.traces.roles import Roles
 from zonemesh.balancer.offline.traces.tables import Table
 from zonemesh.errors import InputError
@@ -81,19 +82,21 @@ def no_header_error(db: DuckDBPyConnection, table: Table) -> InputError:
 
 
 def check_time_and_id(samples: list[ColumnSample], roles: Roles) -> None:
-    """Refuse a reading in which avatars jump about, if they walk with time and id exchanged."""
-    time, avatar, x, y = (roles.places[role][0] for role in ("time", "id", "x", "y"))
-    if max(time, avatar, x, y) >= len(samples) or not samples[avatar].is_number:
+    """Refuse a reading in which avatars jump about, if they walk with another time and id."""
+    places = [place for role in ROLES for place in roles.places[role]]
+    if len(places) > len(ROLES) or max(places) >= len(samples):
         return
-    given, exchanged = (
-        _typical_step(samples[one], samples[other], samples[x], samples[y])
-        for one, other in ((time, avatar), (avatar, time))
-    )
-    if samples[time].is_number and samples[time].is_whole and _CLEARLY * exchanged < given:
+    time, avatar, x, y = (samples[place] for place in places)
+    fitting = _fitting_order(samples[:_MOST_COLUMNS])
+    if not (fitting or (time.is_number and time.is_whole and avatar.is_number)):
+        return
+    other = fitting or {"time": places[1], "id": places[0]}
+    step = _typical_step(samples[other["time"]], samples[other["id"]], x, y)
+    jumps = _CLEARLY * step < _typical_step(time, avatar, x, y)
+    if jumps or (fitting and other["id"] != places[1] and not _could_be_time_and_id(time, avatar)):
         raise InputError(
-            f"time and id seem to be exchanged: avatars would move {given:.3g} between rows, but "
-            f"{exchanged:.3g} with {roles.option_for(time=avatar, id=time)}. "
-            "If the order is right, add check=no to it"
+            "with these columns as time and id, avatars would jump about; they walk with "
+            f"{roles.option_for(**other)}. If your order is right, add check=no to it"
         )
 
 
@@ -106,8 +109,8 @@ def _advice(samples: list[ColumnSample], is_folder: bool) -> str:
             + " With no id, each file is one avatar."
             * is_folder
         )
-    order = ",".join(keyed.get(place, "_") for place in range(max(keyed) + 1))
-    time = next(place for place, role in keyed.items() if role == "time")
+    role_of, time = {place: role for role, place in keyed.items()}, keyed["time"]
+    order = ",".join(role_of.get(place, "_") for place in range(max(role_of) + 1))
     if not (samples[time].is_number and samples[time].is_whole):
         return f"The data fits --columns {order}"
     return (
@@ -116,8 +119,8 @@ def _advice(samples: list[ColumnSample], is_folder: bool) -> str:
     )
 
 
-def _fitting_order(samples: list[ColumnSample]) -> dict[int, str] | None:
-    """The role of each column in the leftmost reading in which avatars walk, if that is clear."""
+def _fitting_order(samples: list[ColumnSample]) -> dict[str, int] | None:
+    """The column of each role in the leftmost reading in which avatars walk, if that is clear."""
     usable = [place for place, each in enumerate(samples) if not _numbers_rows(each)]
     for pair in sorted(itertools.combinations(usable, 2), key=max):
         axes = _ground_axes(samples, [place for place in usable if place not in pair])
@@ -125,20 +128,28 @@ def _fitting_order(samples: list[ColumnSample]) -> dict[int, str] | None:
         if len(axes) < 2 or len(np.unique(keys, axis=0)) < 0.95 * len(keys):
             continue
         x, y = (samples[place] for place in axes)
+        longest = np.hypot(x.values.std(), y.values.std()) / 4
         steps = sorted(
             (step, time, avatar)
             for time, avatar in (pair, pair[::-1])
-            if (samples[time].varies or samples[time].is_clock)
-            and samples[avatar].is_whole
-            and not samples[avatar].is_clock
-            and (step := _typical_step(samples[time], samples[avatar], x, y))
-            < np.hypot(x.values.std(), y.values.std())
+            if _could_be_time_and_id(samples[time], samples[avatar])
+            and (step := _typical_step(samples[time], samples[avatar], x, y)) < longest
         )
         if len(steps) == 2 and _CLEARLY * steps[0][0] >= steps[1][0]:
             return None
         if steps:
-            return {steps[0][1]: "time", steps[0][2]: "id", axes[0]: "x", axes[1]: "y"}
+            return dict(zip(ROLES, (*steps[0][1:], *axes), strict=True))
     return None
+
+
+def _could_be_time_and_id(time: ColumnSample, avatar: ColumnSample) -> bool:
+    """Whether ids are labels that mostly have several rows, which come in order of time."""
+    if avatar.is_clock or not avatar.is_whole or not (time.varies or time.is_clock):
+        return False
+    order = np.argsort(avatar.values, kind="stable")
+    same_avatar = np.diff(avatar.values[order]) == 0
+    rises = np.diff(time.values[order])[same_avatar] >= 0
+    return bool(same_avatar.mean() >= 0.5 and (time.is_clock or rises.mean() > 0.95))
 
 
 def _ground_axes(samples: list[ColumnSample], places: list[int]) -> list[int]:

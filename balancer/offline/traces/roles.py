@@ -169,6 +169,8 @@ def _find_by_header(
         raise InputError(
             f"no column is called {role!r} or the like, among {_listing(names)}; "
             f"name yours with {option}"
+            + ". A table with columns for each avatar needs reshaping first"
+            * ("id" in unknown)
         )
     return best[0]
 

@@ -113,6 +113,15 @@ def test_with_no_header_the_data_is_shown_and_only_an_order_that_fits_is_advised
     assert read_trace(CASES / name, order).speed in (pytest.approx(0.1), 10)
 
 
+def test_boxes_in_whole_pixels_are_not_taken_for_time_and_id(read):
+    random = np.random.default_rng(0)
+    walks = random.integers(0, 900, (9, 1, 2)) + random.integers(-9, 14, (9, 60, 2)).cumsum(axis=1)
+    rows = [(i, *xy, *xy + 20, t) for i, walk in enumerate(walks) for t, xy in enumerate(walk)]
+    text = "\n".join(" ".join(map(str, row)) for row in rows)
+    assert advised(refusal(read, text)) == "id,x,y,_,_,time,unit=UNIT"
+    assert advised(refusal(read, text, "time,id,x,y")) == "id,x,y,_,_,time"
+
+
 def test_no_order_is_advised_where_two_fit(read):
     text = "".join(f"{a} {b} {a + b} {a - b}\n" for a in range(5) for b in range(5))
     assert "fits" not in refusal(read, text)
