@@ -10,7 +10,13 @@ import numpy as np
 
 from zonemesh.arrays import Int64Array, StructArray
 from zonemesh.game.contract import Game
-from zonemesh.services.gateway.delta_kernels import COUNTERS, round_to_steps, write_deltas
+from zonemesh.services.gateway.delta_kernels import (
+    COUNTERS,
+    room_for_deltas,
+    round_to_steps,
+    write_deltas,
+)
+from zonemesh.services.gateway.lookup import make_lookup
 from zonemesh.services.gateway.outgoing import (
     FINAL_BINARY,
     Outgoing,
@@ -58,10 +64,16 @@ class DeltaEncoder:
             self._baselines = self._baselines._replace(
                 others=grown(self._baselines.others, largest, axis=1)
             )
-        rows = views.heads, views.firsts, views.members
-        entities = self._as_words(views.own), self._as_words(views.entities)
-        encoding = self._bounds, self._position_size
-        return Outgoing(*write_deltas(chosen, clock, *rows, *entities, *self._baselines, *encoding))
+        own, entities = self._as_words(views.own), self._as_words(views.entities)
+        sizes = self._baselines.counters, own.shape[1], entities.shape[1]
+        out = np.empty(room_for_deltas(chosen, views.heads, *sizes), np.uint8)
+        sent, keys = np.empty((3, len(chosen)), np.int64), entities[:, 0].copy()
+        count = write_deltas(
+            *(out, sent, chosen, clock, views.heads, views.firsts, views.members, own, entities),
+            *(keys, make_lookup(keys), np.full(len(keys), -1), *self._baselines),
+            *(self._bounds, self._position_size),
+        )
+        return Outgoing(sent[0, :count], sent[1, :count], sent[2, :count], out)
 
     def _as_words(self, entities: StructArray) -> Int64Array:
         """With each coordinate as it is sent: in steps, or as a float's bits."""

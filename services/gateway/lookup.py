@@ -18,13 +18,13 @@ def make_lookup(keys: Int64Array) -> Int32Array:
     return table
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def find_key(table: Int32Array, keys: Int64Array, key: int) -> int:
     """The first index of `key` in `keys`, or -1."""
     return table[_bucket(table, keys, key)]
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def _bucket(table: Int32Array, keys: Int64Array, key: int) -> np.uint64:
     mask = np.uint64(len(table) - 1)
     bucket = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask

@@ -36,7 +36,7 @@ class Outgoing(NamedTuple):
         return Outgoing(self.slots[which], self.starts[which], self.stops[which], self.data)
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def write_header(out: ByteArray, start: int, stop: int) -> int:
     """Writes the header before the payload out[start:stop], and returns where it begins."""
     size = stop - start
@@ -48,7 +48,7 @@ def write_header(out: ByteArray, start: int, stop: int) -> int:
     return first
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def write_varint(out: ByteArray, at: int, value: int) -> int:
     """Like the other writers, returns the position after what it wrote."""
     while value > 0x7F:
@@ -57,19 +57,19 @@ def write_varint(out: ByteArray, at: int, value: int) -> int:
     return at + 1
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def write_signed_varint(out: ByteArray, at: int, value: int) -> int:
     return write_varint(out, at, value << 1 ^ value >> 63)
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def write_integer(out: ByteArray, at: int, value: int, size: int) -> int:
     for k in range(size):
         out[at + k] = value >> 8 * k & 0xFF
     return at + size
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, _nrt=False)
 def write_bytes(out: ByteArray, at: int, source: ByteArray, start: int, stop: int) -> int:
     for k in range(stop - start):
         out[np.uint64(at + k)] = source[np.uint64(start + k)]
