@@ -4,7 +4,6 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from zonemesh.services.cell.warm_up import GATEWAY, WarmUpServer, even_crowd, wa
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
-from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
-from zonemesh.services.runtime import rpc
 from zonemesh.services.runtime.clock import ticks, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.settings import LOOPBACK, Settings, address
@@ -43,28 +40,26 @@ class Trial(NamedTuple):
 async def measure_capacity(
     game: type[Game], view_limit: int, in_view: int, share: float, tell: Callable[[Trial], None]
 ) -> Trial:
-    """The trial whose crowd took about `share` of a core. Its frames really go over gRPC."""
+    """The trial whose crowd took about `share` of a core. Its frames really go over TCP."""
     limits, settings = Limits(view_limit, math.inf), Settings(secrets.token_hex())
     with warming_up():
         warm_up(game(World()), limits)
     streams = Streams("", lambda *_: None, lambda _: None)
-    add = partial(add_MeshServicer_to_server, streams)
-    listener, port = await rpc.serve(settings, 0, "zonemesh.v1.Mesh", add)
-    links = Links(settings, "Play", lambda: None, greeting=PlayerBatch(gateway=GATEWAY))
-    server = pb.Server(incarnation=1, address=address(LOOPBACK, port))
-    links.follow(Plan(1, (server,), np.zeros(0, np.int32), ""))
-    links.open(1)
-    try:
-        players = max(_FIRST_PLAYERS, 4 * in_view)
-        for _ in range(_MOST_TRIALS):
-            tell(trial := await _trial(game, limits, players, in_view, streams))
-            if abs(trial.share / share - 1) < 0.15 or players in (1, _MOST_PLAYERS):
-                break
-            players = round(np.clip(players * min(share / trial.share, 8), 1, _MOST_PLAYERS))
-        return trial
-    finally:
-        await links.close()
-        await listener.stop(1)
+    async with streams.serving(settings, 0) as port:
+        links = Links(settings, lambda: None, greeting=PlayerBatch(gateway=GATEWAY))
+        server = pb.Server(incarnation=1, address=address(LOOPBACK, port))
+        links.follow(Plan(1, (server,), np.zeros(0, np.int32), ""))
+        links.open(1)
+        try:
+            players = max(_FIRST_PLAYERS, 4 * in_view)
+            for _ in range(_MOST_TRIALS):
+                tell(trial := await _trial(game, limits, players, in_view, streams))
+                if abs(trial.share / share - 1) < 0.15 or players in (1, _MOST_PLAYERS):
+                    break
+                players = round(np.clip(players * min(share / trial.share, 8), 1, _MOST_PLAYERS))
+            return trial
+        finally:
+            await links.close()
 
 
 async def _trial(

@@ -22,8 +22,6 @@ from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import GhostBatch, PlayerBatch
-from zonemesh.services.protocol.stubs.mesh_pb2_grpc import add_MeshServicer_to_server
-from zonemesh.services.runtime import rpc
 from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
 from zonemesh.services.runtime.clock import ticks, warming_up
 from zonemesh.services.runtime.links import Links
@@ -70,14 +68,10 @@ class CellProcess(Member):
     async def run(self) -> None:
         """Serves until a signal. Exits with UNSAVED_STATUS if Redis then lacks any changes."""
         self._shutdown.handle_signals()
-        add = partial(add_MeshServicer_to_server, self._streams)
-        listener, port = await rpc.serve(
-            self._settings, self._options.port, "zonemesh.v1.Mesh", add
-        )
         try:
-            await run_until_one_ends(partial(self._serve, port), self._shutdown.run)
+            async with self._streams.serving(self._settings, self._options.port) as port:
+                await run_until_one_ends(partial(self._serve, port), self._shutdown.run)
         finally:
-            await listener.stop(None)
             await self._store.close()
         if lost := self._shutdown.lost:
             print(f"Error: stopped without saving, and lost {lost}", file=sys.stderr)
@@ -165,7 +159,7 @@ class CellProcess(Member):
             kinds=[kind.name for kind in self._layout.kinds],
         )
         self._client = client = BalancerClient(settings, game.world, registration, self)
-        self._links = links = Links(settings, "Share", client.report_now)
+        self._links = links = Links(settings, client.report_now)
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(links.unreachable))
         metrics.avatars.set_function(

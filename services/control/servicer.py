@@ -52,7 +52,7 @@ class Servicer:
         if self.election and self.election.term:
             for server in self.election.term.leader.fleet.servers.values():
                 if server.incarnation == request.incarnation:
-                    server.last_heard = time.monotonic()
+                    server.last_heard = server.last_pulsed = time.monotonic()
         return pb.PulseReply()
 
     async def _attend(self, reports: Any, context: Any) -> None:

@@ -15,6 +15,7 @@ from zonemesh.services.protocol.records import HEAD
 from zonemesh.services.store.accounts import key_of
 from zonemesh.services.store.avatars import Claimed, Claims
 from zonemesh.services.store.creation import new_records
+from zonemesh.services.store.schema import schema_text
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Lookups:
         self._waiting: dict[Player, None] = {}
         self._later: dict[Player, None] = {}
         self._out: list[tuple[Player, int]] = []
+        self._schema = schema_text(rulebook.catalog)
         self._ticks = self._quiet_until = 0
 
     def look_up(self, player: Player, *, at_once: bool = True) -> None:
@@ -63,9 +65,9 @@ class Lookups:
         heads["version"] = [player.absent_at[0] for player in known]
         cells = [player.absent_at[1] for player in known]
         heads["owner"] = incarnations(plan)[plan.owners[cells]]
-        return Claims(
-            plan.generation, heads, concat_rows(records) if records else np.zeros(0, HEAD)
-        )
+        if not records:
+            return Claims(plan.generation, heads, np.zeros(0, HEAD))
+        return Claims(plan.generation, heads, concat_rows(records), self._schema)
 
     def on_reply(self, claimed: Claimed | None) -> Iterator[tuple[Player, np.void, int, int]]:
         """For each player still here: its head, a new session, and the version seen when asking."""

@@ -5,6 +5,7 @@ import logging
 import resource
 import secrets
 import signal
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from zonemesh.game.contract import GUEST, Game
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.services.gateway.admission import AdmissionPolicy
 from zonemesh.services.gateway.gateway import Gateway
+from zonemesh.services.gateway.lead import Lead
 from zonemesh.services.gateway.listener import MAX_UNJOINED
 from zonemesh.services.gateway.login_hook import LoginHook, LoginRunner
 from zonemesh.services.gateway.outgoing import Outgoing
@@ -26,7 +28,7 @@ from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
 from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
-from zonemesh.services.runtime.clock import ticks, warming_up
+from zonemesh.services.runtime.clock import sleep_until_tick, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.metrics import GatewayMetrics
 from zonemesh.services.runtime.probes import serve_probes
@@ -37,8 +39,6 @@ from zonemesh.services.store.accounts import KicksAfter
 
 log = logging.getLogger(__name__)
 
-_EARLY = 0.025
-"""Seconds before the cell servers' tick at which inputs are sent on."""
 _KICK_SECONDS = 0.5
 """How often Redis is asked for kicks."""
 _SPARE_FILES = MAX_UNJOINED + 1024
@@ -123,12 +123,13 @@ class GatewayProcess(Member):
         registration = pb.Registration(
             role=pb.ROLE_GATEWAY,
             id=options.id,
+            layout=layout.parts,
             address=options.public_url or f"{'wss' if settings.tls else 'ws'}://{own_address}",
             metrics_address=address(settings.advertised_host, probes.sockets[0].getsockname()[1]),
         )
         client = BalancerClient(settings, game.world, registration, self)
         greeting = PlayerBatch(gateway=1 + secrets.randbelow(2**32 - 1), game=layout.sent)
-        self._links = Links(settings, "Play", client.report_now, self._forward, greeting)
+        self._links = Links(settings, client.report_now, self._forward, greeting)
         metrics.player_limit.set(limit)
         metrics.players.set_function(lambda: len(gateway.players))
         metrics.balancer_up.set_function(lambda: client.connected)
@@ -159,10 +160,14 @@ class GatewayProcess(Member):
             self._metrics.sent_bytes["players"].inc(self._sockets.send(frames))
 
     async def _tick(self) -> None:
-        async for _ in ticks(early=_EARLY, period=1 / self._gateway.tick_rate):
+        period = 1 / self._gateway.tick_rate
+        lead = Lead(period)
+        while True:
+            due = await sleep_until_tick(lead.seconds, period) * period - lead.seconds
             self._sockets.tick()
             frames = self._gateway.tick()
             self._links.send(self._gateway.batches())
+            lead.update(time.time() - due, self._links.delay)
             self._send(frames)
             self._sockets.enforce_deadlines()
             self._claims_due.set()

@@ -13,17 +13,22 @@ _MIN_GAP = 0.1
 """The share of a period that is left to messages between two ticks, however late these are."""
 
 
-async def ticks(early: float = 0.0, *, period: float = TICK) -> AsyncIterator[int]:
-    """Each tick's number, `early` seconds before the wall clock reaches it. Late ones are skipped.
+async def sleep_until_tick(early: float, period: float) -> int:
+    """Returns the next tick's number, `early` seconds before the wall clock reaches it.
 
     `period` is the seconds between ticks.
     Because all processes tick together, an input or a ghost waits for no more than one tick.
     """
+    now = time.time() + early
+    tick = math.floor(now / period + _MIN_GAP) + 1
+    await asyncio.sleep(tick * period - now)
+    return tick
+
+
+async def ticks(*, period: float = TICK) -> AsyncIterator[int]:
+    """Each tick's number, as the wall clock reaches it. Late ones are skipped."""
     while True:
-        now = time.time() + early
-        tick = math.floor(now / period + _MIN_GAP) + 1
-        await asyncio.sleep(tick * period - now)
-        yield tick
+        yield await sleep_until_tick(0.0, period)
 
 
 @contextmanager

@@ -2,47 +2,33 @@
 
 import asyncio
 import logging
+import math
+import ssl
+import statistics
+import time
 from collections import deque
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import grpc
+import aiofastnet
 
 from zonemesh.services.protocol.plans import Plan
-from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshStub
-from zonemesh.services.runtime import rpc
-from zonemesh.services.runtime.settings import Settings
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
+from zonemesh.services.runtime.credentials import bearer
+from zonemesh.services.runtime.message_stream import HEARTBEAT_SECONDS, MessageStream, Outbox
+from zonemesh.services.runtime.settings import Settings, split_address
 from zonemesh.services.runtime.tasks import cancel, cancel_and_wait
 
 log = logging.getLogger(__name__)
 
-_STREAM_ERRORS = (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 _RETRY_SECONDS = 0.1
-
-
-class Outbox:
-    """Messages for one stream. When it falls behind, the oldest are dropped."""
-
-    def __init__(self, size: int) -> None:
-        self._messages: deque[Any] = deque(maxlen=size)
-        self._filled = asyncio.Event()
-
-    def put(self, *messages: Any) -> None:
-        """These take up one place, and are sent or dropped together."""
-        self._messages.append(messages)
-        self._filled.set()
-
-    async def empty_into(self, write: Callable[[Any], Awaitable[None]]) -> None:
-        """Writes messages as they come, until the stream ends."""
-        with suppress(*_STREAM_ERRORS):
-            while True:
-                await self._filled.wait()
-                self._filled.clear()
-                while self._messages:
-                    for message in self._messages.popleft():
-                        await write(message)
+_CONNECT_SECONDS = 2.0
+_CHECK_SECONDS = 0.8 * HEARTBEAT_SECONDS
+# Silence is counted in checks, not in seconds, so that our own stall counts against nobody.
+_UNREACHABLE_CHECKS = 4
+_RECONNECT_CHECKS = 12
+_HEARTBEAT_CHECKS = 5
 
 
 @dataclass(eq=False)
@@ -51,26 +37,38 @@ class _Link:
 
     server: Any
     outbox: Outbox = field(default_factory=lambda: Outbox(size=32))
+    stream: MessageStream | None = None
     failed: bool = False
     used: bool = False
+    delays: deque[float] = field(default_factory=lambda: deque(maxlen=5))
+    """How long our last heartbeats took to arrive, by the server's clock less ours."""
     task: asyncio.Task[None] = field(init=False)
 
 
 class Links:
-    """A stream of one of Mesh's methods to each cell server that is sent anything."""
+    """A stream to each cell server that is sent anything.
+
+    A gateway gives a `greeting`, sends PlayerBatches and gets FrameBatches. A cell server gives
+    none, and sends GhostBatches.
+    """
 
     def __init__(
         self,
         settings: Settings,
-        method: str,
         on_failure: Callable[[], None],
-        on_message: Callable[[Any], None] = lambda _: None,
-        greeting: Any = None,
+        on_frames: Callable[[FrameBatch], None] = lambda _: None,
+        greeting: PlayerBatch | None = None,
     ) -> None:
-        self._settings, self._method, self._greeting = settings, method, greeting
-        self._on_failure, self._on_message = on_failure, on_message
+        self._on_failure, self._on_frames = on_failure, on_frames
+        credentials = bearer(settings.secret).encode()
+        self._opening = credentials, greeting.SerializeToString() if greeting else b""
+        self._trust = ssl.create_default_context(cafile=settings.tls.ca) if settings.tls else None
         self._servers: dict[int, Any] = {}
         self._links: dict[int, _Link] = {}
+        self._checks = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self.delay = 0.0
+        """Seconds that a message needs to reach every server, clocks that are ahead included."""
 
     @property
     def unreachable(self) -> list[str]:
@@ -85,6 +83,7 @@ class Links:
         if incarnation in self._servers and incarnation not in self._links:
             self._links[incarnation] = link = _Link(self._servers[incarnation])
             link.task = asyncio.create_task(self._keep_connected(link))
+            self._schedule_check()
 
     def send(self, messages: dict[int, Any]) -> None:
         for incarnation, message in messages.items():
@@ -101,36 +100,73 @@ class Links:
             link.used = False
 
     async def close(self) -> None:
-        await cancel_and_wait(*(link.task for link in self._links.values()))
+        links, self._links = self._links, {}
+        await cancel_and_wait(*(link.task for link in links.values()))
 
     async def _keep_connected(self, link: _Link) -> None:
-        async with rpc.channel(self._settings, link.server.address) as channel:
-            begin = getattr(MeshStub(channel), self._method)
-            while True:
-                call = begin(metadata=rpc.metadata(self._settings))
-                with suppress(*_STREAM_ERRORS):
-                    await self._exchange(call, link)
-                if not link.failed:
-                    log.warning("cannot reach %s: %s", link.server.id, await call.details())
-                    link.failed = True
-                    self._on_failure()
-                await asyncio.sleep(_RETRY_SECONDS)
+        while True:
+            try:
+                await self._exchange(link)
+                self._fail(link, "the connection ended")
+            except OSError as error:
+                self._fail(link, str(error) or "no answer")
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _exchange(self, call: Any, link: _Link) -> None:
-        if self._greeting:
-            await call.write(self._greeting)
-        # A server that takes the stream on says so with an empty message.
-        if await call.read() is grpc.aio.EOF:
-            return
-        link.failed = False
-        writing = asyncio.create_task(link.outbox.empty_into(call.write))
+    async def _exchange(self, link: _Link) -> None:
+        """One connection, to its end. The server's first message is empty, or a refusal."""
+
+        def on_answer(refusal: bytes) -> None:
+            if refusal:
+                self._fail(link, refusal.decode(errors="replace"))
+            else:
+                link.failed = False
+                stream.on_message = lambda message: self._on_frames(FrameBatch.FromString(message))
+                stream.attach(link.outbox)
+
+        def on_heartbeat(delay: float) -> None:
+            if math.isfinite(delay):
+                link.delays.append(delay)
+
+        stream = MessageStream(on_answer, on_heartbeat)
+        host, port = split_address(link.server.address)
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            transport, _ = await aiofastnet.create_connection(
+                asyncio.get_running_loop(), lambda: stream, host, port, ssl=self._trust
+            )
         try:
-            while (message := await call.read()) is not grpc.aio.EOF:
-                try:
-                    self._on_message(message)
-                except Exception:
-                    log.exception("a message from a cell server was dropped")
-                # uvloop reads the clock once a turn, and would oversleep by as long as that took.
-                await asyncio.sleep(0)
+            link.stream = stream
+            for message in self._opening:
+                stream.send(message)
+            await stream.ended
         finally:
-            cancel(writing)
+            link.stream = None
+            transport.abort()
+
+    def _fail(self, link: _Link, reason: str) -> None:
+        if not link.failed:
+            log.warning("cannot reach %s: %s", link.server.id, reason)
+            link.failed = True
+            self._on_failure()
+
+    def _schedule_check(self) -> None:
+        if self._links and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_CHECK_SECONDS, self._check)
+
+    def _check(self) -> None:
+        """A frozen or cut-off server closes nothing. Only its silence shows it."""
+        self._checks, self._timer = self._checks + 1, None
+        for link in self._links.values():
+            if not (stream := link.stream):
+                continue
+            if not stream.quiet_checks and link.outbox.stream is stream:
+                link.failed = False
+            stream.quiet_checks += 1
+            if stream.quiet_checks > _RECONNECT_CHECKS:
+                stream.transport.abort()
+            elif stream.quiet_checks > _UNREACHABLE_CHECKS:
+                self._fail(link, "it has fallen silent")
+            if self._checks % _HEARTBEAT_CHECKS == 0:
+                stream.send_heartbeat(time.time())
+        measured = (link.delays for link in self._links.values() if link.delays)
+        self.delay = max(map(statistics.median_low, measured), default=0.0)
+        self._schedule_check()

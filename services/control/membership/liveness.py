@@ -133,7 +133,8 @@ class Liveness:
                 votes.update(dict.fromkeys(member.unreachable, 1 if member.incarnation else 2))
         redis_works = any(server.generation and not server.redis_down for server in servers)
         for server in servers:
-            troubled = votes[server.id] >= 2 or (server.redis_down and redis_works)
+            is_cut_off = votes[server.id] >= 2 and now - server.last_pulsed > self.timeout
+            troubled = is_cut_off or (server.redis_down and redis_works)
             if troubled:
                 server.last_troubled = now
             if not (troubled and now - server.last_heard < _RUNNING * self.timeout):

@@ -39,6 +39,8 @@ class MemberState:
     attending: bool = False
     """Whether its stream is open."""
     last_heard: float = -math.inf
+    last_pulsed: float = -math.inf
+    """When it last said that a long tick holds it up. Its peers hear nothing meanwhile."""
     troubled_since: float | None = None
     """Since when others have been unable to reach it, or it to reach Redis."""
     last_troubled: float = -math.inf

@@ -16,7 +16,9 @@ def generated() -> dict[str, str]:
         outputs = [f"--{kind}_out={folder}" for kind in ("python", "pyi", "grpc_python")]
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *outputs, *protos]
         subprocess.run(protoc, cwd=PROTOS, check=True)
-        return {path.name: _rehomed(path.read_text()) for path in Path(folder).rglob("*.py*")}
+        files = {path.name: _rehomed(path.read_text()) for path in Path(folder).rglob("*.py*")}
+    del files["mesh_pb2_grpc.py"]  # mesh.proto has no service
+    return files
 
 
 def _rehomed(code: str) -> str:

@@ -95,7 +95,3 @@ class GhostBatch(_message.Message):
     mail: bytes
     wake: bool
     def __init__(self, server: _Optional[int] = ..., sequence: _Optional[int] = ..., wanted_cells: _Optional[_Iterable[int]] = ..., ghosts: _Optional[_Mapping[int, bytes]] = ..., number: _Optional[int] = ..., handed_over: _Optional[_Mapping[int, bytes]] = ..., mail: _Optional[bytes] = ..., wake: _Optional[bool] = ...) -> None: ...
-
-class Nothing(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...

@@ -2,20 +2,15 @@ import re
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 from itertools import pairwise
 from urllib.request import urlopen
 
-import grpc
 import pytest
 import websocket
 
 from tests.waiting import until
 from zonemesh.services.launcher.cluster import LocalCluster
 from zonemesh.services.protocol import player as protocol
-from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
-from zonemesh.services.protocol.stubs.mesh_pb2_grpc import MeshStub
-from zonemesh.services.runtime import rpc
 
 pytestmark = pytest.mark.slow
 
@@ -63,18 +58,6 @@ def test_an_overloaded_server_is_slow_and_not_taken_for_dead(cluster):
         player.recv()
     assert total(cluster, "tick_overruns") >= 2
     assert total(cluster, "fenced") == fenced
-
-
-@pytest.mark.parametrize("code", ["UNAUTHENTICATED", "FAILED_PRECONDITION"])
-def test_a_stream_needs_the_secret_and_the_same_game(cluster, code):
-    settings = cluster.settings
-    if code == "UNAUTHENTICATED":
-        settings = replace(settings, secret="wrong")
-    address = f"127.0.0.1:{cluster['cell-0'].ports['port']}"
-    greeting = iter([PlayerBatch(gateway=1, game="another")])
-    with rpc.channel(settings, address, grpc) as channel, pytest.raises(grpc.RpcError) as refusal:
-        next(MeshStub(channel).Play(greeting, metadata=rpc.metadata(settings)))
-    assert refusal.value.code().name == code
 
 
 def test_sigterm_ends_even_the_last_server(cluster):

@@ -17,7 +17,7 @@ from zonemesh.services.gateway.login_hook import LoginRunner
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.store import accounts, keys
-from zonemesh.services.store.avatars import send
+from zonemesh.services.store.scripts import send
 from zonemesh.world.grid import World as Grid
 
 HOUR = 3600

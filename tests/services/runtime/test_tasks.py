@@ -32,7 +32,7 @@ def test_a_link_that_runs_on_after_its_server_left_is_not_counted_and_ends():
     plan = Plan(1, (server,), np.zeros(1), "")
 
     class SwallowingLinks(Links):
-        async def _exchange(self, call, link):
+        async def _exchange(self, link):
             if exchanging.is_set():
                 return
             exchanging.set()
@@ -40,7 +40,7 @@ def test_a_link_that_runs_on_after_its_server_left_is_not_counted_and_ends():
                 await asyncio.Event().wait()
 
     async def leave_the_plan():
-        links = SwallowingLinks(Settings("secret"), "Share", on_failure=lambda: None)
+        links = SwallowingLinks(Settings("secret"), on_failure=lambda: None)
         links.follow(plan)
         links.open(7)
         await exchanging.wait()
