@@ -171,4 +171,5 @@ class Crowd:
                 if client.playing.is_set() and client.number % 100 >= 100 * self.still:
                     client.steer(now)
             due, turn = due + INPUT_INTERVAL / SLICES, turn + 1
-            await asyncio.sleep(due - time.monotonic())
+            if due > time.monotonic() or not turn % SLICES:
+                await asyncio.sleep(due - time.monotonic())

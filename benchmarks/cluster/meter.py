@@ -65,6 +65,8 @@ class Reading:
     dropped: int
     socket_bytes: int
     wire_bytes: int
+    player_ticks: float
+    """Where all walk, the frames that they got, so that skipped ticks do not count."""
 
     def each_second(self, total: float) -> float:
         """A total, for each player and second."""
@@ -77,10 +79,10 @@ class Reading:
     @property
     def microseconds(self) -> float:
         """Processor time for each player and tick."""
-        return self.each_second(sum(self.cpu.values())) * TICK * 1e6
+        return sum(self.cpu.values()) / self.player_ticks * 1e6
 
     def __str__(self) -> str:
-        tally, scale = self.tally, self.each_second(TICK * 1e6)
+        tally, scale = self.tally, 1e6 / self.player_ticks
         parts = ", ".join(f"{name} {seconds * scale:.1f}" for name, seconds in self.cpu.items())
         return (
             f"{self.players} players, {self.microseconds:.1f} µs a player-tick ({parts}), "
@@ -103,4 +105,5 @@ async def read(crowd: Crowd, pids: Pids, seconds: float) -> Reading:
     sizes = (received() - bytes_before).tolist()
     used = {name: after - cpu_before[name] for name, after in cpu_seconds(pids).items()}
     took = crowd.tally.began - tally.began
-    return Reading(len(crowd.clients), took, tally, used, crowd.dropped, *sizes)
+    ticks = len(crowd.clients) * took / TICK if crowd.still else tally.frames
+    return Reading(len(crowd.clients), took, tally, used, crowd.dropped, *sizes, ticks)

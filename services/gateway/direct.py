@@ -49,22 +49,20 @@ class Reader:
         return slots[senders], messages.view(self._message)[:, 0], unusual
 
 
+@kernel(nogil=True)
 def write_frames(
     descriptors: Int32Array, data: ByteArray, starts: Int64Array, stops: Int64Array
 ) -> Int64Array:
-    """Writes what each socket takes without waiting, and returns where in `data` it stopped."""
-    return starts + sent_one_by_one(descriptors, starts + data.ctypes.data, stops - starts)
+    """Writes what each socket takes without waiting, and returns where in `data` it stopped.
 
-
-@kernel(nogil=True)
-def sent_one_by_one(
-    descriptors: Int32Array, addresses: Int64Array, sizes: Int64Array
-) -> Int64Array:
-    sent = np.zeros(len(sizes), np.int64)
+    A negative descriptor takes nothing.
+    """
+    reached = starts.copy()
     for i, descriptor in enumerate(descriptors):
         if descriptor >= 0:
-            sent[i] = max(0, _send(descriptor, np.uintp(addresses[i]), np.uintp(sizes[i]), 0))
-    return sent
+            address, size = np.uintp(data.ctypes.data) + np.uintp(starts[i]), stops[i] - starts[i]
+            reached[i] += max(0, _send(descriptor, address, np.uintp(size), 0))
+    return reached
 
 
 @kernel(nogil=True)
