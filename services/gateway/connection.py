@@ -117,7 +117,7 @@ class PlayerConnection(asyncio.Protocol):
 
     def check_progress(self, now: float) -> None:
         """Refuses a player whose network has gone, or who reads none of its small frames."""
-        if sys.platform == "linux":
+        if sys.platform == "linux" and not self.transport.is_closing():
             info = self._raw.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
             in_flight, total, unsent = _TCP_INFO.unpack(info.ljust(_TCP_INFO.size, b"\0"))
             if total != self._acknowledged[0] or not (in_flight or unsent):
@@ -188,9 +188,9 @@ class PlayerConnection(asyncio.Protocol):
     def _end(self, last_bytes: bytes) -> None:
         """Closes our side only. A full close with bytes unread would lose what is not yet sent."""
         self._is_ending = True
+        self._sockets.linger(self)
         if self.transport.is_closing():
             return
-        self._sockets.linger(self)
         self.transport.write(last_bytes)
         self.transport.resume_reading()
         if self.transport.can_write_eof():

@@ -76,17 +76,17 @@ class Encoder:
     def encode(
         self, batch: FrameBatch, views: Views, verdicts: Int64Array, tick: int
     ) -> list[Outgoing]:
-        """The frames for the views that are to be sent, then any events that are now due."""
+        """Takes in a batch's events, and returns the frames for its views."""
+        if self._has_events:
+            self.events.hear(batch)  # first, as it may raise, and an encoded delta must be sent
+            current = np.flatnonzero(verdicts < STALE)
+            self.events.follow(views, current[self._slots["deltas"][views.heads["slot"][current]]])
         frames = []
         if len(whole := np.flatnonzero(verdicts == WHOLE_VIEW)):
             frames.append(encode_whole_views(self._layout, views, whole, batch.clock))
         if len(changes := np.flatnonzero(verdicts == DELTA_VIEW)):
             frames.append(self._deltas.encode(views, changes, batch.clock))
             self._slots["written"][frames[-1].slots] = tick
-        if self._has_events:
-            self.events.hear(batch)
-            current = np.flatnonzero(verdicts < STALE)
-            self.events.follow(views, current[self._slots["deltas"][views.heads["slot"][current]]])
         return frames
 
     def take_events(self) -> list[Outgoing]:

@@ -36,7 +36,7 @@ class Listener:
         self._listening, self._tls, self._limits = listening, tls, limits
         self._new_connection, self._on_failure = new_connection, on_failure
         self._loop, self._now, self._is_accepting = asyncio.get_running_loop(), 0.0, False
-        self._unjoined: dict[PlayerConnection, tuple[float, str | None]] = {}
+        self.unjoined: dict[PlayerConnection, tuple[float, str | None]] = {}
         """Since when and under which address each counts, oldest first."""
         self._by_address: Counter[str | None] = Counter()
         self._starting: set[asyncio.Task[None]] = set()
@@ -51,13 +51,13 @@ class Listener:
             self._loop.add_reader(self._listening, self._accept)
 
     def track(self, connection: PlayerConnection, address: str | None = None) -> None:
-        if connection not in self._unjoined:
-            self._unjoined[connection] = self._now, address
+        if connection not in self.unjoined:
+            self.unjoined[connection] = self._now, address
             self._by_address[address] += 1
 
     def untrack(self, connection: PlayerConnection) -> None:
-        if connection in self._unjoined:
-            _, address = self._unjoined.pop(connection)
+        if connection in self.unjoined:
+            _, address = self.unjoined.pop(connection)
             self._by_address[address] -= 1
             if not self._by_address[address]:
                 del self._by_address[address]
@@ -68,7 +68,7 @@ class Listener:
 
     def _accept(self) -> None:
         for _ in range(_ACCEPTS_AT_ONCE):
-            while len(self._unjoined) >= MAX_UNJOINED:
+            while len(self.unjoined) >= MAX_UNJOINED:
                 if not self._close_oldest():
                     self._pause()
                     return
@@ -103,8 +103,8 @@ class Listener:
 
     def _close_oldest(self) -> bool:
         """Returns whether one was old enough."""
-        oldest = next(iter(self._unjoined), None)
-        if oldest is None or self._now - self._unjoined[oldest][0] < _SAFE_SECONDS:
+        oldest = next(iter(self.unjoined), None)
+        if oldest is None or self._now - self.unjoined[oldest][0] < _SAFE_SECONDS:
             return False
         self.untrack(oldest)
         oldest.abort()

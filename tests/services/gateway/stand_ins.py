@@ -1,10 +1,12 @@
 """A gateway's logic between real client sessions and real batches, with no sockets or Redis."""
 
 import itertools
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
 
+from tests.programs import require
 from zonemesh.client import Session
 from zonemesh.game.catalog import catalog_of
 from zonemesh.game.rulebook import Rulebook
@@ -14,6 +16,7 @@ from zonemesh.services.protocol.mesh_rows import SESSION_BYTES
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.records import HEAD
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
+from zonemesh.services.runtime.settings import Tls
 from zonemesh.services.store.avatars import Claimed
 
 GATEWAY = 1
@@ -156,3 +159,11 @@ class World:
         for outgoing in frames:
             for slot, payload in outgoing.messages():
                 self.gateway.players[slot].connection.send(payload)
+
+
+def make_certificate(folder):
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [require("openssl"), *request.split(), "-keyout", key, "-out", cert]
+    subprocess.run(command, check=True, capture_output=True)
+    return Tls(cert, key, cert)

@@ -1,17 +1,15 @@
 import asyncio
 import signal
-import subprocess
 import time
 
 import jwt
 import websocket
 
-from tests.programs import require
+from tests.services.gateway.stand_ins import make_certificate
 from zonemesh.client import Session
 from zonemesh.game import walkers_codec as codec
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.player import Refusal
-from zonemesh.services.runtime.settings import Tls
 from zonemesh.services.store import accounts
 
 WORLD = """
@@ -34,20 +32,17 @@ def close_code(player):
 def test_over_tls_a_player_crosses_a_border_stops_at_a_wall_and_is_told_to_resume(
     start_cluster, tmp_path
 ):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    command = [require("openssl"), *request.split(), "-keyout", key, "-out", cert]
-    subprocess.run(command, check=True, capture_output=True)
+    tls = make_certificate(tmp_path)
     (tmp_path / "world.toml").write_text(WORLD)
     (tmp_path / "level.map").write_text(MAP)
     cluster = start_cluster(
         tmp_path / "world.toml",
         capacities=(10, 10, 10),
         strategy="static",
-        tls=Tls(cert, key, cert),
+        tls=tls,
         env={"ZONEMESH_DEATH_TIMEOUT": "10"},
     )
-    trust = {"ca_certs": str(cert)}
+    trust = {"ca_certs": str(tls.ca)}
     player = websocket.create_connection(cluster.gateway_urls[0], timeout=60, sslopt=trust)
     player.send_binary(protocol.encode_join(x=1, y=5))
     player.recv()

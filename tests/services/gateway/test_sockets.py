@@ -10,11 +10,10 @@ from contextlib import asynccontextmanager
 
 import numpy as np
 import pytest
-import uvloop
 import websocket
 from websocket import ABNF
 
-from tests.services.gateway.stand_ins import World
+from tests.services.gateway.stand_ins import World, make_certificate
 from zonemesh.client import Session
 from zonemesh.game import walkers_codec as codec
 from zonemesh.game.walkers import Walkers
@@ -25,6 +24,7 @@ from zonemesh.services.gateway.sockets import Sockets
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.player import Refusal
+from zonemesh.services.runtime import event_loop
 from zonemesh.world.grid import World as Grid
 
 UPGRADE = (
@@ -44,8 +44,9 @@ class Port(World):
 
     async def connect(self):
         small = [(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)]
-        url = "ws://{}:{}".format(*self.address)
-        return await asyncio.to_thread(websocket.create_connection, url, timeout=60, sockopt=small)
+        url = "{}://{}:{}".format("wss" if self.tls else "ws", *self.address)
+        options = {"sockopt": small, "sslopt": self.tls and {"ca_certs": str(self.tls.ca)}}
+        return await asyncio.to_thread(websocket.create_connection, url, timeout=60, **options)
 
     async def join(self, session=None):
         client = await self.connect()
@@ -102,15 +103,16 @@ class Port(World):
 
 
 @asynccontextmanager
-async def players_port(max_players=4, limits=None):
+async def players_port(max_players=4, limits=None, tls=None):
     port, listening = Port(max_players, limits), socket.create_server(("127.0.0.1", 0))
     port.address = listening.getsockname()
-    server = port.sockets.serve(listening, None)
+    port.tls = tls
+    port.listener = port.sockets.serve(listening, tls and tls.server_context())
     try:
         async with asyncio.timeout(900):
             yield port
     finally:
-        server.close()
+        port.listener.close()
 
 
 def with_port(**options):
@@ -122,7 +124,7 @@ def with_port(**options):
                 await test(port, **arguments)
 
         def wrapper(**arguments):
-            uvloop.run(run(arguments))
+            event_loop.run(run(arguments))
 
         parameters = list(inspect.signature(test).parameters.values())[1:]
         wrapper.__signature__, wrapper.__name__ = inspect.Signature(parameters), test.__name__
@@ -350,3 +352,28 @@ async def test_bad_bytes_end_one_connection_and_nothing_else(port, caplog):
         await asyncio.to_thread(bystander.sock.recv, 1 << 16)
     assert player.present and joined > 50
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_over_tls_failed_handshakes_leave_nothing_behind_and_a_slow_reader_gets_its_code(
+    tmp_path, caplog
+):
+    tls = make_certificate(tmp_path)
+
+    async def check():
+        async with players_port(tls=tls) as port:
+            (_, garbage), (silent, _keep) = [
+                await asyncio.open_connection(*port.address) for _ in range(2)
+            ]
+            garbage.write(UPGRADE.encode())
+            client, player = await port.join()
+            port.add_crowd(2000)
+            await port.until(lambda: not player.present, port.tick)
+            for _ in range(200):
+                port.tick_gateway()
+            assert await silent.read() == b""
+            assert await port.close_code(client) == Refusal.TOO_SLOW
+            client.shutdown()
+            await port.until(lambda: not port.listener.unjoined)
+
+    event_loop.run(check())
+    assert not caplog.records
