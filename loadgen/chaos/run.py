@@ -10,8 +10,9 @@ from pathlib import Path
 from zonemesh.loadgen.chaos.checks import CheckTimeoutError
 from zonemesh.loadgen.chaos.cluster import ChaosCluster
 from zonemesh.loadgen.chaos.faults import Fault, faults
-from zonemesh.loadgen.chaos.runner import Result, Runner
-from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.chaos.runner import Audit, Result, Runner
+from zonemesh.loadgen.chaos.walker_witnesses import WalkerWitnesses
+from zonemesh.loadgen.chaos.witnesses import Bot, Witnesses
 
 AUDIT_EVERY = 5
 """Faults. An audit stops everyone, so it would be a poor place for each fault to start from."""
@@ -53,9 +54,20 @@ class Report:
         return {kind: Summary.of(results) for kind, results in groups.items() if results}
 
 
+@dataclass(frozen=True)
+class Subject:
+    """The game under test. With neither `game` nor `bot`, the built-in one is checked in full."""
+
+    game: str | None = None
+    """As module:Class."""
+    bot: Bot | None = None
+    audit: Audit | None = None
+
+
 async def run_chaos(
     data: Path,
     report: Report,
+    subject: Subject,
     *,
     count: int,
     bots: int,
@@ -68,14 +80,16 @@ async def run_chaos(
     chance = random.Random(seed)
     wanted = (fault for fault in faults(chance) if only in fault.kind)
     planned = list(itertools.islice(wanted, count))
+    crowd = Witnesses if subject.game or subject.bot else WalkerWitnesses
     async with (
-        ChaosCluster(data, servers, "zonemesh:Walkers") as chaos_cluster,
-        Witnesses(
-            chaos_cluster.local.setup.world, chaos_cluster.local.gateway_urls, bots, seed
+        ChaosCluster(data, servers, subject.game or "zonemesh:Walkers") as cluster,
+        crowd(
+            cluster.local.setup.world, cluster.local.gateway_urls, bots, seed, subject.bot
         ) as witnesses,
     ):
         try:
-            await _inject_all(Runner(chaos_cluster, witnesses, chance), planned, report, on_result)
+            runner = Runner(cluster, witnesses, chance, subject.audit)
+            await _inject_all(runner, planned, report, on_result)
         finally:
             report.violations += witnesses.take_violations()
             report.gifts = witnesses.gifts

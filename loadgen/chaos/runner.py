@@ -3,11 +3,15 @@
 import asyncio
 import random
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
+from zonemesh.services.store.snapshot import read_snapshot
+
+from zonemesh.arrays import StructArray
 from zonemesh.loadgen.api import Unavailable
-from zonemesh.loadgen.chaos.checks import wait_until_passes
+from zonemesh.loadgen.chaos.checks import TIMEOUT, wait_until_passes
 from zonemesh.loadgen.chaos.cluster import ChaosCluster
 from zonemesh.loadgen.chaos.faults import Fault
 from zonemesh.loadgen.chaos.injector import Injector
@@ -18,6 +22,9 @@ GIVE_UP_ON_GATEWAY = 1.0
 REPLAN_CHANCE = 0.5
 """Of a fault landing amid the forced handoffs of a new plan."""
 REPLAN_STRATEGIES = "progrega", "kdtree"
+
+Audit = Callable[[dict[str, StructArray]], str | None]
+"""Given all that Redis holds, by the name of each kind and message, returns what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,14 @@ class Runner:
     """Injects faults into a cluster on which the witnesses play."""
 
     def __init__(
-        self, chaos_cluster: ChaosCluster, witnesses: Witnesses, chance: random.Random
+        self,
+        cluster: ChaosCluster,
+        witnesses: Witnesses,
+        chance: random.Random,
+        audit: Audit | None,
     ) -> None:
-        self._cluster, self._witnesses, self._random = chaos_cluster, witnesses, chance
+        self._cluster, self._witnesses, self._random = cluster, witnesses, chance
+        self._audit = audit
 
     async def settle(self) -> None:
         """Wait until the cluster is whole, and everyone's next input is durable."""
@@ -70,7 +82,7 @@ class Runner:
             await self._hold(fault.seconds, failed)
             repaired_at = time.monotonic()
         await self.settle()
-        violations = injector.violations + witnesses.take_violations()
+        violations = injector.violations + witnesses.take_violations() + await self._audit_saves()
         violations += [
             f"avatar {witness.session.avatar} was disconnected, with code {witness.endings[0]}"
             for witness, gateway in gateway_of.items()
@@ -88,6 +100,13 @@ class Runner:
 
     async def audit(self) -> None:
         await self._witnesses.audit(self._cluster.apis[0])
+
+    async def _audit_saves(self) -> list[str]:
+        if not self._audit:
+            return []
+        async with self._cluster.local.settings.connect_redis(timeout=TIMEOUT) as redis:
+            problem = self._audit(await read_snapshot(redis))
+        return [problem] if problem else []
 
     async def _candidates(self) -> dict[str, list[str]]:
         """For each role, the processes that can play it, in a random order."""

@@ -1,39 +1,40 @@
-"""Players who walk, give coins, and check all that they see against the guarantees."""
+"""Players of any game who check all that they see against the guarantees."""
 
 import asyncio
-import math
 import random
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 from zonemesh.client.session import Frame, Point
-from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Api, Unavailable
 from zonemesh.loadgen.chaos.checks import wait_until_passes
 from zonemesh.loadgen.player import Player
-from zonemesh.loadgen.walker import WalkerSession
+from zonemesh.loadgen.session import CheckedSession
 from zonemesh.services.protocol.player import TICK
 from zonemesh.services.runtime.tasks import cancel_and_wait
 from zonemesh.world.grid import World
 
 INPUT_INTERVAL = 0.25
-GIFT_CHANCE = 0.4
-TURN_CHANCE = 0.1
 RECONNECTING_EVERY = 10
 """One player in this many keeps hanging up or logging out, and coming back."""
 HANG_UP_CHANCE = 0.1
-_VIEW_MARGIN = 0.1
-"""Positions are rounded on the wire, so this close to the view radius either answer is right."""
+Bot = Callable[[Any, random.Random], Mapping[str, Any] | None]
+"""Given a session, returns the fields of its next input, or None for no input."""
 
 
-class Witness(Player[WalkerSession]):
+class Witness(Player[Any]):
     """A player that measures its own waits. One that `reconnects` keeps hanging up."""
 
-    def __init__(self, spawn: Point, gateways: Sequence[str], reconnects: bool) -> None:
-        super().__init__(WalkerSession(spawn), gateways)
+    def __init__(
+        self, session: CheckedSession, spawn: Point, gateways: Sequence[str], reconnects: bool
+    ) -> None:
+        super().__init__(session, gateways)
         self.reconnects, self.goal = reconnects, spawn
         self.home = gateways[0]
+        self.awaited = 0
+        """The number of the input whose durability a check waits for."""
         self.longest_wait = 0.0
         """For an input to be confirmed, since it was last set to 0."""
         self._unconfirmed: deque[tuple[int, float]] = deque()
@@ -58,24 +59,33 @@ class Witness(Player[WalkerSession]):
 
 
 class Witnesses:
-    """They play for as long as their `async with` lasts."""
+    """They play for as long as their `async with` lasts, with the inputs that `bot` chooses.
 
-    def __init__(self, world: World, gateways: Sequence[str], count: int, seed: int = 0) -> None:
-        self._world, self._random = world, random.Random(seed)
+    Where a check needs an input and the bot gives none, they send one of all zeros.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        gateways: Sequence[str],
+        count: int,
+        seed: int = 0,
+        bot: Bot | None = None,
+    ) -> None:
+        self._world, self._random, self._bot = world, random.Random(seed), bot
         self.idle = False
-        """While it is set, they stand still, stay connected and give nothing."""
+        """While it is set, nobody hangs up."""
         self.gifts = 0
         self._avatars: set[int | None] = set()
         self.all = []
         for number in range(count):
             first = number % len(gateways)
             in_turn = [*gateways[first:], *gateways[:first]]
-            self.all.append(
-                Witness(self._random_place(), in_turn, (number + 1) % RECONNECTING_EVERY == 0)
-            )
+            spawn, reconnects = self._random_place(), (number + 1) % RECONNECTING_EVERY == 0
+            self.all.append(Witness(self._new_session(spawn), spawn, in_turn, reconnects))
         self.steady = [witness for witness in self.all if not witness.reconnects]
 
-    async def __aenter__(self) -> "Witnesses":
+    async def __aenter__(self) -> Self:
         self._tasks = [asyncio.create_task(witness.play()) for witness in self.all]
         self._tasks.append(asyncio.create_task(self._act_in_turn()))
         return self
@@ -92,8 +102,9 @@ class Witnesses:
 
     async def catch_up(self) -> None:
         """Wait until each one's next input is durable."""
-        marks = [witness.session.submitted + 1 for witness in self.all]
-        await wait_until_passes(lambda: self._check_durable(marks))
+        for witness in self.all:
+            witness.awaited = witness.session.submitted + 1
+        await wait_until_passes(self._check_durable)
 
     async def spread(self) -> None:
         """Send everyone back to their own gateway, so that no gateway's fault goes unfelt."""
@@ -103,13 +114,15 @@ class Witnesses:
             await self.catch_up()
 
     async def audit(self, api: Api) -> None:
-        """With everyone still: coins add up, views are right, and each avatar has one owner."""
+        """Runs `check_world` while everyone is idle."""
         was_idle, self.idle = self.idle, True
         await self.catch_up()
-        await wait_until_passes(self.check_coins)
-        await wait_until_passes(self.check_views)
-        await wait_until_passes(lambda: asyncio.to_thread(self._check_owners, api))
+        await self.check_world(api)
         self.idle = was_idle
+
+    async def check_world(self, api: Api) -> None:
+        """Waits until each player's avatar has exactly one owner, and nothing has two."""
+        await wait_until_passes(lambda: asyncio.to_thread(self._check_owners, api))
 
     def _check_owners(self, api: Api) -> str | None:
         try:
@@ -117,12 +130,13 @@ class Witnesses:
         except Unavailable as error:
             return str(error)
         played = (witness.session.avatar for witness in self.all)
-        wrong = {avatar: owners[avatar] for avatar in played if owners[avatar] != 1}
+        wrong = {avatar: owners[avatar] for avatar in (*played, *owners) if owners[avatar] != 1}
         return f"avatars by their number of owners: {wrong}" if wrong else None
 
-    def _check_durable(self, marks: Sequence[int]) -> str | None:
-        sessions = zip((witness.session for witness in self.all), marks, strict=True)
-        stuck = [session for session, mark in sessions if session.durable < mark]
+    def _check_durable(self) -> str | None:
+        if self._tasks[-1].done():
+            self._tasks[-1].result()  # The bot has raised.
+        stuck = [each.session for each in self.all if each.session.durable < each.awaited]
         if not stuck:
             return None
         first, applied = stuck[0], stuck[0].frame and stuck[0].frame.applied
@@ -130,28 +144,6 @@ class Witnesses:
             f"{len(stuck)} players' inputs are not durable, such as avatar {first.avatar}'s: "
             f"{first.submitted} sent, {applied} applied, {first.durable} durable"
         )
-
-    def check_coins(self) -> str | None:
-        held = sum(witness.session.own.coins for witness in self.all)
-        minted = codec.STARTING_COINS * len(self.all)
-        return None if held == minted else f"players hold {held} coins, not {minted}"
-
-    def check_views(self) -> str | None:
-        """Once all stand still, each sees whom a single server would show."""
-        places = {witness.session.avatar: witness.session.own[:2] for witness in self.all}
-        for witness in self.all:
-            avatar = witness.session.avatar
-            if strangers := set(witness.session.entities) - places.keys():
-                return f"avatar {avatar} sees {strangers}, whom nobody plays"
-            for other, place in places.items():
-                beyond = math.dist(places[avatar], place) - self._world.view_radius
-                shown = witness.session.entities.get(other)
-                seen = shown is not None
-                if shown and (shown.x, shown.y) != place:
-                    return f"avatar {avatar} sees avatar {other} in the wrong place"
-                if other != avatar and abs(beyond) > _VIEW_MARGIN and seen == (beyond > 0):
-                    return f"avatar {avatar} {'sees' if seen else 'does not see'} avatar {other}"
-        return None
 
     async def _act_in_turn(self) -> None:
         while True:
@@ -162,23 +154,19 @@ class Witnesses:
                     self._act(witness)
 
     def _act(self, witness: Witness) -> None:
-        chance = self._random
-        if self.idle:
-            witness.send_bytes(codec.steer(0, 0))
-            return
-        # A coin given to a stranger would be missing from the count.
-        known = [avatar for avatar in witness.session.entities if avatar in self._avatars]
-        if known and chance.random() < GIFT_CHANCE:
-            witness.send_bytes(codec.give(chance.choice(known)))
-            self.gifts += 1
-        else:
-            if chance.random() < TURN_CHANCE:
-                witness.goal = self._random_place()
-            # A speed of its own makes each input unlike the others in the digest.
-            speed = self._world.view_radius * chance.uniform(0.25, 0.5)
-            witness.send_bytes(codec.walk_to(*witness.goal, speed))
-        if witness.reconnects and chance.random() < HANG_UP_CHANCE:
-            witness.hang_up(leaving=chance.random() < 0.5)
+        if (body := self._choose_input(witness)) is not None:
+            witness.send_bytes(body)
+        elif witness.session.submitted < witness.awaited:
+            witness.send()
+        if witness.reconnects and not self.idle and self._random.random() < HANG_UP_CHANCE:
+            witness.hang_up(leaving=self._random.random() < 0.5)
+
+    def _new_session(self, spawn: Point) -> CheckedSession:
+        return CheckedSession(spawn)
+
+    def _choose_input(self, witness: Witness) -> bytes | None:
+        fields = self._bot(witness.session, self._random) if self._bot else None
+        return None if fields is None else witness.session.encode(**fields)
 
     def _random_place(self) -> Point:
         (left, bottom), (width, height) = self._world.origin, self._world.size

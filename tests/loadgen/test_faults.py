@@ -11,7 +11,7 @@ import numpy as np
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import Unavailable
 from zonemesh.loadgen.chaos.checks import wait_until_passes
-from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.chaos.walker_witnesses import WalkerWitnesses
 from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import Refusal
@@ -41,7 +41,7 @@ async def playing(*players):
 @asynccontextmanager
 async def witnessed(cluster, api, disconnects=False):
     """Players walk and give throughout. Afterwards no input, coin or avatar may be wrong."""
-    async with Witnesses(cluster.setup.world, cluster.gateway_urls, 20) as crowd:
+    async with WalkerWitnesses(cluster.setup.world, cluster.gateway_urls, 20) as crowd:
         await crowd.catch_up()
         yield crowd
         await crowd.audit(api)

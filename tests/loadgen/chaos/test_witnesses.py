@@ -1,13 +1,13 @@
 """The checks must be able to fail."""
 
 from tests.loadgen.frames import delta, enter, welcome
-from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.loadgen.chaos.walker_witnesses import WalkerWitnesses
 from zonemesh.world.grid import World
 
 
 def crowd_shown(*frames):
-    """Witnesses for avatars 0, 1, …, each given one frame: its x, its coins and whom it sees."""
-    crowd = Witnesses(World(), ["ws://unused"], len(frames))
+    """Avatars 0, 1, …, each given one frame: its x, its coins and whom it sees."""
+    crowd = WalkerWitnesses(World(), ["ws://unused"], len(frames))
     xs = {avatar: x for avatar, (x, _, _) in enumerate(frames)}
     for avatar, (witness, (x, coins, seen)) in enumerate(zip(crowd.all, frames, strict=True)):
         witness.session.receive(welcome(avatar=avatar))

@@ -14,6 +14,7 @@ import click
 from zonemesh.cli.options.services import require_posix
 from zonemesh.errors import InputError
 from zonemesh.loadgen.chaos.faults import KINDS
+from zonemesh.plugins import load_object
 
 if TYPE_CHECKING:
     from zonemesh.loadgen.chaos.run import Report
@@ -28,19 +29,40 @@ if TYPE_CHECKING:
 @click.option("--servers", type=click.IntRange(3, 16), default=4, help="Cell servers.")
 @click.option("--seed", type=int, default=0, help="Picks the faults and what players do.")
 @click.option("--only", default="", help="Only faults whose name holds this, such as 'freeze'.")
+@click.option("--game", help="Your game as module:Class. By default the built-in one.")
+@click.option("--bot", help="module:function that chooses a player's inputs.")
+@click.option("--audit", help="module:function that checks all saved data after each fault.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object and nothing else.")
-def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json: bool) -> None:
+def command(
+    faults: int,
+    bots: int,
+    servers: int,
+    seed: int,
+    only: str,
+    game: str | None,
+    bot: str | None,
+    audit: str | None,
+    as_json: bool,
+) -> None:
     """Inject faults into a test cluster, and check the guarantees.
 
     It starts a cluster of its own, and exits with 1 on any violation.
     """
     require_posix()
-    from zonemesh.loadgen.chaos.run import Report, run_chaos
+    from zonemesh.loadgen.chaos.run import Report, Subject, run_chaos
+    from zonemesh.services.protocol.layout import load_game
     from zonemesh.services.runtime import event_loop
 
     only = only.strip().lower()
     if not any(only in kind for kind in KINDS):
         raise InputError(f"no fault is named {only!r}; there are: {', '.join(KINDS)}")
+    if game:
+        load_game(game)
+    subject = Subject(
+        game,
+        load_object(bot, "bot") if bot else None,
+        load_object(audit, "check") if audit else None,
+    )
     report, interrupted = Report(), False
 
     def print_result(result: "Result") -> None:
@@ -58,7 +80,7 @@ def command(faults: int, bots: int, servers: int, seed: int, only: str, as_json:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        event_loop.run(run_chaos(data, report, **sizes, only=only, on_result=print_result))
+        event_loop.run(run_chaos(data, report, subject, **sizes, only=only, on_result=print_result))
     except KeyboardInterrupt:
         interrupted = True
     if as_json:
@@ -83,9 +105,10 @@ def _print(report: "Report") -> None:
     for kind, summary in report.summaries().items():
         count, *seconds = asdict(summary).values()
         table.add_row(kind, str(count), *(f"{figure:.1f}" for figure in seconds))
-    Console().print(table)
+    Console(width=100).print(table)
+    gifts = f"{report.gifts:,} gifts, " if report.gifts else ""
     click.echo(
-        f"{len(report.results)} faults, {report.inputs:,} inputs, {report.gifts:,} gifts, "
+        f"{len(report.results)} faults, {report.inputs:,} inputs, {gifts}"
         f"{report.handoffs:,} changes of owner: {len(report.violations)} violations."
     )
     for violation in report.violations:
