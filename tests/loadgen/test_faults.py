@@ -16,6 +16,7 @@ from zonemesh.loadgen.player import Player
 from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.runtime import event_loop
+from zonemesh.services.runtime.tasks import cancel_and_wait
 
 
 def in_a_loop(test):
@@ -32,9 +33,7 @@ async def playing(*players):
     try:
         yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        await cancel_and_wait(*tasks)
     assert [violation for player in players for violation in player.violations] == []
 
 
@@ -204,6 +203,29 @@ async def test_when_redis_comes_back_empty_nobody_is_lost_or_doubled(cluster, ap
         crowd.idle = False
         await crowd.catch_up()
         assert api.get("status")["epoch"] > epoch
+
+
+@in_a_loop
+async def test_when_redis_loses_its_last_writes_play_goes_on_and_nobody_is_doubled(
+    cluster, api, tmp_path
+):
+    log = cluster.data / "redis" / "appendonlydir"
+    async with WalkerWitnesses(cluster.setup.world, cluster.gateway_urls, 20) as crowd:
+        await crowd.catch_up()
+        shutil.copytree(log, tmp_path / "lagging replica")
+        versions = {witness.session: witness.session.frame.version for witness in crowd.steady}
+        newcomer = Player(WalkerSession(), cluster.gateway_urls)
+        async with playing(newcomer):
+            await until(lambda: any(s.frame.version > before for s, before in versions.items()))
+            await until(lambda: newcomer.session.frame)
+            cluster["redis"].kill()
+            shutil.copytree(tmp_path / "lagging replica", log, dirs_exist_ok=True)
+            await restart(cluster, "redis")
+            await crowd.catch_up()
+            last = newcomer.send_bytes(codec.steer(0, 0))
+            await until(lambda: newcomer.session.durable == last)
+            await until_owned(api, [player.session.avatar for player in (newcomer, *crowd.all)])
+        assert not any(witness.violations for witness in crowd.steady)
 
 
 @in_a_loop
