@@ -79,7 +79,7 @@ _HANDOFFS = f"60 * sum by (kind) ({rate('handoffs_total')}) / scalar(max(zonemes
 
 FLEET = [
     stat("Cell servers", "count(zonemesh_server_capacity)"),
-    stat("Balancers", "count(zonemesh_leader)"),
+    stat("Servers wanted", "max(zonemesh_wanted_servers)"),
     _AVATARS,
     stat(
         "Fleet utilisation",
@@ -127,6 +127,16 @@ FLEET = [
             "without a leader": "sum(1 - zonemesh_balancer_up)",
         },
     ),
+    graph(
+        "Fleet size",
+        "The cell servers that the load calls for, and the processes that run.",
+        {
+            "wanted": "max(zonemesh_wanted_servers)",
+            "cell servers": "count(zonemesh_server_capacity)",
+            "balancers": "count(zonemesh_leader)",
+        },
+    ),
+    stat("Cheapest to give up", "max by (server) (zonemesh_spare_server)", label="{{server}}"),
 ]
 
 BALANCING = [

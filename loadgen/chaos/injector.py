@@ -106,7 +106,7 @@ class Injector:
 
         def check_released() -> str | None:
             try:
-                self._cluster.apis[0].call("DELETE", f"set-aside/{avatar}")
+                self._cluster.apis[0].call("POST", f"set-aside/avatars/{avatar}/release")
             except InputError as error:
                 return str(error)
             return None
