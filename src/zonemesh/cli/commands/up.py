@@ -10,7 +10,6 @@ import click
 
 from zonemesh.balancer.strategies.registry import StrategyLoader, parse
 from zonemesh.cli.options.admission import admission_options
-from zonemesh.cli.options.autoscale import parse_limits
 from zonemesh.cli.options.balancer import port_option, tuning_options, world_option
 from zonemesh.cli.options.services import listening_options, setting, variable_of
 from zonemesh.errors import InputError
@@ -67,6 +66,7 @@ def command(
     if strategy:  # A typo is reported at once, not after every child has started.
         name, _ = parse(strategy)
         StrategyLoader([name]).canonical(name)
+    from zonemesh.balancer.model.fleet_size import parse_limits
     from zonemesh.services.launcher.autoscaler import Autoscaler
     from zonemesh.services.launcher.cluster import LocalCluster
     from zonemesh.services.runtime.store_client import probe_redis
