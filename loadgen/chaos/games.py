@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from zonemesh.arrays import StructArray
-from zonemesh.game.contract import Scene
+from zonemesh.game.scene import Scene
 from zonemesh.services.protocol.layout import load_game
 
 _Game: Any = load_game(os.environ["ZONEMESH_CHAOS_GAME"])
