@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
-from zonemesh.services.store.snapshot import read_snapshot
-
 from zonemesh.arrays import StructArray
 from zonemesh.loadgen.api import Unavailable
 from zonemesh.loadgen.chaos.checks import TIMEOUT, wait_until_passes
@@ -16,6 +14,7 @@ from zonemesh.loadgen.chaos.cluster import ChaosCluster
 from zonemesh.loadgen.chaos.faults import Fault
 from zonemesh.loadgen.chaos.injector import Injector
 from zonemesh.loadgen.chaos.witnesses import Witnesses
+from zonemesh.services.store.snapshot import read_snapshot
 
 GIVE_UP_ON_GATEWAY = 1.0
 """Seconds of silence from their gateway after which players resume at the other."""

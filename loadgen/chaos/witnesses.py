@@ -134,15 +134,18 @@ class Witnesses:
         return f"avatars by their number of owners: {wrong}" if wrong else None
 
     def _check_durable(self) -> str | None:
-        if self._tasks[-1].done():
-            self._tasks[-1].result()  # The bot has raised.
-        stuck = [each.session for each in self.all if each.session.durable < each.awaited]
+        for task in self._tasks:
+            if task.done():
+                task.result()  # Raises if the bot or a player has.
+        stuck = [witness for witness in self.all if witness.session.durable < witness.awaited]
         if not stuck:
             return None
-        first, applied = stuck[0], stuck[0].frame and stuck[0].frame.applied
+        first, closed = stuck[0].session, stuck[0].endings[-1:]
+        applied = first.frame and first.frame.applied
         return (
             f"{len(stuck)} players' inputs are not durable, such as avatar {first.avatar}'s: "
             f"{first.submitted} sent, {applied} applied, {first.durable} durable"
+            + (f", last closed with {closed[0]}" if closed else "")
         )
 
     async def _act_in_turn(self) -> None:
