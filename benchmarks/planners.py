@@ -17,12 +17,12 @@ import click
 
 from benchmarks.planner_cases import GROUPS, TRACES, make_case, with_fine_cells
 from zonemesh.balancer.model.scores import HANDOFF_COST
+from zonemesh.balancer.offline.comparison.sweeps import TOLERANCES
 from zonemesh.balancer.offline.simulator import Simulation, planner_for
 from zonemesh.balancer.strategies.contract import DEFAULT_MARGIN
 from zonemesh.balancer.strategies.registry import strategy_from
 
 PLANNERS = ("progrega", "progrega-kf", "kdtree", "metis")
-TOLERANCES = (1.05, 1.15, 1.3, 1.6, 2.0, 2.5)
 FINE_TOLERANCES = (1.0, *TOLERANCES)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from zonemesh.arrays import FloatArray, Int32Array, Positions
 from zonemesh.kernels import kernel
 from zonemesh.world.bins import binned
+from zonemesh.world.grid import Box
 
 
 class ViewIndex(NamedTuple):
@@ -26,8 +27,26 @@ class ViewIndex(NamedTuple):
 
 
 @kernel
-def index_views(xy: Positions, velocity: FloatArray, radius: float, horizon: float) -> ViewIndex:
-    bins, order, starts, width = binned(xy, radius)
+def bin_around_box(
+    xy: Positions, radius: float, box: Box
+) -> tuple[Int32Array, Int32Array, Int32Array, int]:
+    """As `binned`, but one position far off the box does not stretch the bins to hold everybody."""
+    inside = np.empty_like(xy)
+    for i in range(len(xy)):
+        for axis, low, high in (
+            (0, box[0] - radius, box[2] + radius),
+            (1, box[1] - radius, box[3] + radius),
+        ):
+            inside[i, axis] = min(xy[i, axis], high) if xy[i, axis] > low else low  # NaN too
+    return binned(inside, radius)
+
+
+@kernel
+def index_views(
+    xy: Positions, velocity: FloatArray, radius: float, box: Box, horizon: float
+) -> ViewIndex:
+    """An index of at least one avatar, for `count_in_view` and `find_in_view`."""
+    bins, order, starts, width = bin_around_box(xy, radius, box)
     ranks, motion = np.empty(len(xy), np.int32), np.empty((len(xy), 4))
     for rank, i in enumerate(order):
         ranks[i] = rank

@@ -9,9 +9,10 @@ import numpy as np
 
 from zonemesh.arrays import EntityIds, FloatArray, Int32Array, Positions
 from zonemesh.balancer.model.ids import rows_of
+from zonemesh.balancer.model.in_view import bin_around_box
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.kernels import kernel
-from zonemesh.world.bins import binned, sorted_by
+from zonemesh.world.bins import sorted_by
 from zonemesh.world.grid import Box, World
 
 SOON = 3.0
@@ -247,12 +248,7 @@ def _count_in_view(
     xy: Positions, cells: Int32Array, own: int, radius: float, box: Box, cell_count: int
 ) -> tuple[FloatArray, Int32Array, Int32Array, FloatArray]:
     """How many others each own avatar sees, and links, of which each own avatar holds half."""
-    # One position far off the grid would otherwise stretch the bins until one held everybody.
-    inside = np.empty_like(xy)
-    for i in range(len(xy)):
-        inside[i, 0] = min(max(xy[i, 0], box[0] - radius), box[2] + radius)
-        inside[i, 1] = min(max(xy[i, 1], box[1] - radius), box[3] + radius)
-    bins, order, starts, width = binned(inside, radius)
+    bins, order, starts, width = bin_around_box(xy, radius, box)
     x, y, cell_at, bin_at = xy[order, 0], xy[order, 1], cells[order], bins[order]
     by_cell, cell_starts = sorted_by(cell_at, cell_count)
     seen, hits = np.zeros(len(xy), np.int32), np.empty(len(xy), np.uint32)

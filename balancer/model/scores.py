@@ -126,7 +126,7 @@ class Scorer:
     def add_frame(self, score: FrameScore, avatars: float) -> None:
         if avatars == 0:
             return
-        busiest, overloaded = score.peak, (score.loads > score.capacities).any()
+        busiest, overloaded = score.peak, bool((score.loads > score.capacities).any())
         self._sums += busiest, score.cross, *self._fragments, overloaded
         self._frames += 1
         self._weight += (weight := float(score.loads.sum()))

@@ -24,7 +24,7 @@ _HORIZON = 8.0
 """The most rounds for which a pair in view, or an imbalance, is expected to last."""
 # Servers that are about this far below the peak still count: a least amount, and a share of the
 # peak's excess. So load also spreads through servers that are nearly the busiest.
-_LEAST_SOFTNESS, _SOFTNESS = 0.013, 0.25
+_LEAST_SOFTNESS, _SOFTNESS = 0.015, 0.3
 # In a restless crowd, an imbalance lasts this share of the time that a pair does.
 _RESTLESS_SHARE = 0.8
 # A crowd is packed once an avatar sees this many others and this share of the world's as well.
@@ -93,7 +93,9 @@ def choose_servers(
     costs += np.where(takers, 0, np.inf)
 
     horizon, pair_price = _HORIZON * max(ahead, ROUND), 1 / max(fleet.pairs, 1.0)
-    views = index_views(xy + velocity * ahead, velocity, float(world.view_radius), horizon)
+    views = index_views(
+        xy + velocity * ahead, velocity, float(world.view_radius), world.box, horizon
+    )
     has_choice, seen, pair_seconds = price_pairs(views, costs, servers, me, pair_price)
     if avatars.weights is None:
         weights = 1 + (seen if view_limit is None else np.minimum(seen, view_limit))

@@ -22,9 +22,10 @@ from zonemesh.balancer.search.parameters import LASTING_PARAMETERS, CostParamete
 _USUAL_EXCESS, _EXCESS_STEP, _LONGEST_PAYBACK = 0.12, 0.1, 45.0
 # Every server is kept in use unless that is dear, and a new one gets near its share.
 _FLOOR, _NEW_FLOOR = 0.45, 0.9
-# With fewer avatars than this for each server, a move must save waste, and not just be tidy.
 _FEW_AVATARS = 3
-_EVENNESS = 0.03
+"""A world is nearly empty with fewer than this for each server."""
+# With a margin, any imbalance makes servers keep avatars outside their regions, which cuts pairs.
+_EVENNESS, _MARGIN_EVENNESS = 0.03, 0.07
 # The price of moving an empty cell, in sides of bare border. A move can save at most two.
 _EMPTY_MOVE, _EMPTY_MOVE_IF_FEW = 0.1, 2.5
 _HOT = 1.0
@@ -42,7 +43,7 @@ def cost_model_of(
 ) -> CostModel:
     """The cost model for changing the plan `owners`, when servers use this margin."""
     world, servers = forecast.world, len(capacities)
-    parameters, few = for_margin(parameters, margin), forecast.heads.sum() < _FEW_AVATARS * servers
+    parameters, few = for_margin(parameters, margin), is_nearly_empty(forecast, servers)
     border = parameters.bare_borders / np.sqrt(world.open.sum() * servers)
     cuts = _cuts(forecast, parameters, border)
     weights, hot = _weights(forecast, parameters), _HOT * capacities.max() / capacities.sum()
@@ -58,6 +59,7 @@ def cost_model_of(
     heat = cut_prices / 2 + moves + weights[:, 0] * np.sqrt(servers / 32) + border / 10
     has_cells = np.bincount(owners + 1, minlength=servers + 1)[1:] > 0
     scales = capacities.sum() / capacities
+    evenness = _EVENNESS + _MARGIN_EVENNESS * min(margin, 1.0)
     starts, others, rows = rows_by_cell(*ends, world.cells)
     return CostModel(
         sides=world.sides,
@@ -72,9 +74,14 @@ def cost_model_of(
         scales=scales * (scales / servers) ** parameters.small_headroom,
         floors=np.where(has_cells | ~has_cells.any(), _FLOOR, _NEW_FLOOR) * (not few),
         peak_parameters=PeakParameters(
-            parameters.later_share, parameters.least_spread, 0.0 if few else _EVENNESS
+            parameters.later_share, parameters.least_spread, 0.0 if few else evenness
         ),
     )
+
+
+def is_nearly_empty(forecast: Forecast, servers: int) -> bool:
+    """Whether there are so few avatars that only waste counts, and not how tidy a plan is."""
+    return bool(forecast.heads.sum() < _FEW_AVATARS * servers)
 
 
 def lasting_model_of(

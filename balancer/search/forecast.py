@@ -98,7 +98,9 @@ def _share_of_axis(
     along_x = across / (across + np.abs(first // world.columns - second // world.columns))
     nearby = []
     for values in (flows * along_x, flows):
-        by_cell = np.bincount(first, values, world.cells) + np.bincount(second, values, world.cells)
+        by_cell = np.bincount(np.append(first, second), np.tile(values, 2), world.cells).astype(
+            float
+        )
         by_cell = _around(world, _around(world, by_cell) + by_cell) + by_cell.mean() * 0.3
         nearby.append(by_cell[first] + by_cell[second])
     share_x = (nearby[0] + 1e-9) / (nearby[1] + 2e-9)

@@ -51,20 +51,13 @@ class CostParameters(NamedTuple):
 
 
 LASTING_PARAMETERS = CostParameters(
-    soon_links=0.0, lasting_links=1.0, soon_flows=0.0, lasting_flows=0.65
+    soon_links=0.0, lasting_links=1.0, soon_flows=0.0, lasting_flows=0.9
 )
 """Borders priced by what has lasted, and not by the next few seconds."""
 
-# What a margin of one view radius multiplies parameters by. Servers then even out small and brief
-# imbalances themselves, so plans look further ahead and need less exact balance.
-_MARGIN_FACTORS = {
-    "least_spread": 2.0,
-    "later_share": 1.5,
-    "payback": 0.9,
-    "soon_flows": 1.15,
-    "lasting_flows": 1.15,
-    "likely_flows": 1.15,
-}
+# What a margin of one view radius multiplies parameters by. Servers then even out brief imbalances
+# themselves, so plans look further ahead.
+_MARGIN_FACTORS = {"least_spread": 1.3, "later_share": 1.3, "payback": 1.05, "heat": 1.5}
 
 
 def for_margin(parameters: CostParameters, margin: float) -> CostParameters:

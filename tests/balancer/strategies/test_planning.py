@@ -34,3 +34,12 @@ def test_a_plan_is_due_above_the_tolerance_or_when_cells_have_no_owner():
 
 def test_a_cell_heavier_than_any_server_is_named():
     assert oversized_cells(SNAPSHOT) == [0]
+
+
+@pytest.mark.parametrize(
+    ("margin", "servers", "oversized"), [(0, 8, [4]), (0.2, 8, [4]), (1, 8, []), (1, 12, [4])]
+)
+def test_a_cell_is_oversized_only_if_the_margin_cannot_share_it(margin, servers, oversized):
+    world = World(3, 3)
+    snapshot = snapshot_of(world, measure(world, np.full((10, 2), 75.0)), [10] * servers)
+    assert oversized_cells(snapshot, margin) == oversized

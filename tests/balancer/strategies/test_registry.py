@@ -32,6 +32,7 @@ def test_settings_take_their_defaults_types():
         ("anneal:effort", "name:key=value"),
         ("anneal:effort=nan", "finite"),
         ("anneal:effort=0", "above 0"),
+        ("kdtree:margin=-1", "margin must be from 0"),
         ("genetic:population=2.5", "whole number"),
         ("effort=2", "name:key=value"),
         ("no_such_module:Mine", "cannot load"),
