@@ -12,14 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
+from zonemesh.arrays import FloatArray, Positions
 from zonemesh.balancer.offline.traces.writer import TraceWriter
 from zonemesh.loadgen.api import Api, Unavailable
 from zonemesh.world.files import setup_toml
-from zonemesh.world.grid import Setup
+from zonemesh.world.grid import Setup, World
 
 
 @dataclass
 class Progress:
+    """How much has been recorded."""
+
     seconds: float = 0.0
     rows: int = 0
     missed: int = 0
@@ -45,6 +48,7 @@ def record(
 ) -> Iterator[Progress]:
     """Write a frame every `step` from time 0. A change of leader costs only a few frames."""
     began, progress = time.monotonic(), Progress()
+    world = api.layout().setup.world if writer.with_costs else None
     last = math.inf if seconds is None else int(seconds / step + 1e-9)
     for frame in itertools.takewhile(lambda frame: frame <= last, itertools.count()):
         early = began + frame * step - time.monotonic()
@@ -53,11 +57,22 @@ def record(
         progress.seconds = round(frame * step, 6)
         try:
             if early < -step:
-                raise Unavailable("its moment has passed")
+                raise Unavailable("the frame is overdue")
             ids, xy = api.positions()
+            costs = _costs_at(api, world, xy) if world else ()
         except Unavailable:
             progress.missed += 1
         else:
-            writer.write(progress.seconds, ids, xy)
+            writer.write(progress.seconds, ids, xy, costs)
             progress.rows += len(ids)
         yield progress
+
+
+def _costs_at(api: Api, world: World, xy: Positions) -> FloatArray:
+    """Each entity gets its cell's mean cost, or the world's if the cell was reported empty."""
+    load, cells = api.get("load"), world.cell_of(xy)
+    if load["costs"] is None:
+        raise Unavailable("the fleet is not balanced by cost just now")
+    costs, heads = np.array(load["costs"]), np.array(load["heads"])
+    usual = costs.sum() / max(heads.sum(), 1)
+    return np.where(heads > 0, costs / np.maximum(heads, 1), usual)[cells]

@@ -7,7 +7,8 @@ from typing import Any
 import gevent
 from locust import LoadTestShape, events, task
 
-from zonemesh.balancer.offline.cases import trace_case
+from zonemesh.balancer.offline.cases import case_from
+from zonemesh.text import print_comments
 from zonemesh.errors import InputError
 from zonemesh.loadgen.launch import JOINS_PER_SECOND
 from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll, shared
@@ -24,16 +25,23 @@ def _add_options(parser: Any) -> None:
         "--trace", default="", help="The trace; every worker needs it at this path."
     )
     parser.add_argument("--columns", default="", help="As for zonemesh simulate.")
+    parser.add_argument("--where", default="", help="As for zonemesh simulate.")
     parser.add_argument("--gap", type=float, default=0.0, help="As for zonemesh simulate.")
 
 
 class Replay:
-    def __init__(self, cluster: Cluster, trace: str, columns: str, gap: float) -> None:
+    def __init__(self, cluster: Cluster, trace: str, columns: str, where: str, gap: float) -> None:
         if not trace:
             raise InputError("say which trace to replay, with --trace FILE")
-        case = trace_case(
-            Path(trace), cluster.setup, step=STEP, gap=gap or None, columns=columns or None
+        case = case_from(
+            trace,
+            cluster.setup,
+            step=STEP,
+            gap=gap or None,
+            columns=columns or None,
+            where=where or None,
         )
+        print_comments(case.comments)
         self.tracks = tracks(visits(case.frames(), cluster.setup.world.view_radius))
         self._lead_in = 1 + len(self.tracks) / JOINS_PER_SECOND
         self.end = self.time_of(case.frame_count)
@@ -47,7 +55,7 @@ _shared_replay = shared(Replay)
 
 
 def _replay(cluster: Cluster, options: Any) -> Replay:
-    return _shared_replay(cluster, options.trace, options.columns, options.gap)
+    return _shared_replay(cluster, options.trace, options.columns, options.where, options.gap)
 
 
 class WholeTrace(LoadTestShape):

@@ -215,6 +215,15 @@ def loads_of(
         yield replace(load, avatars=Avatars(frame, meter.weights, load.pairs, cross))
 
 
+def count_split_pairs(world: World, xy: Positions, own: int) -> float:
+    """Half of the pairs in view between the first `own` avatars and the rest."""
+    if not 0 < own < len(xy):
+        return 0.0
+    is_ghost = (np.arange(len(xy)) >= own).astype(np.int32)
+    *_, links = _count_in_view(xy, is_ghost, own, float(world.view_radius), world.box, 2)
+    return float(links.sum())
+
+
 def _cross_between(world: World, xy: Positions, pairs: float, servers: Int32Array) -> float:
     if not pairs:
         return 0.0

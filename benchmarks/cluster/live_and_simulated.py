@@ -49,18 +49,21 @@ def first_plan(running: Running, bots: int) -> Owners:
     return np.array([names.index(server) for server in plan["servers"]], np.int32)[plan["owners"]]
 
 
-def simulated(case: Case, strategy: str, first: Owners) -> dict[str, float]:
-    later = planner_for(StrategyLoader().create(strategy))
+def simulated(case: Case, name: str, first: Owners) -> dict[str, float]:
+    strategy = StrategyLoader().create(name)
+    later = planner_for(strategy)
 
     def planner(snapshot: Snapshot) -> Owners | None:
         return first if snapshot.time == case.timing.start else later(snapshot)
 
-    return vars(Simulation(case.setup, planner, case.timing).run(case.loads()))
+    return vars(
+        Simulation(case.setup, planner, case.timing, margin=strategy.margin).run(case.loads())
+    )
 
 
 def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> dict[str, float]:
     api = running.api
-    frames = scraped(api, "gateway", "zonemesh_frames_total")
+    ticks = scraped(api, "cell", "zonemesh_tick_seconds_count")
     began, before = time.time(), handoffs(running)
     *_, progress = record(api, writer, 1.0, seconds, threading.Event())
     after, minutes = handoffs(running), (time.time() - began) * bots / 60
@@ -69,7 +72,8 @@ def live(running: Running, writer: TraceWriter, bots: int, seconds: float) -> di
     figures |= {kind: (after[kind] - before[kind]) / minutes for kind in after}
     moved = figures["forced"] + figures["walked"]
     # On a machine that cannot keep up, the crowd walks slowly and the fleet is not the one given.
-    rate = (scraped(api, "gateway", "zonemesh_frames_total") - frames) / minutes / 60
+    rate = (scraped(api, "cell", "zonemesh_tick_seconds_count") - ticks) / (time.time() - began)
+    rate /= len(running.cluster.of_kind("cell"))
     upsets = [r["reason"] for r in api.get("history?limit=200") if _is_upset(r, began)]
     if progress.missed or rate < 9.5 or upsets:
         print(

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -14,12 +15,14 @@ from numpy.typing import NDArray
 
 from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
+from zonemesh.services.cell.processor import ProcessorShare
 from zonemesh.services.cell.server import CellServer, Limits
 from zonemesh.services.cell.shutdown import Shutdown
 from zonemesh.services.cell.streams import Streams
 from zonemesh.services.cell.warm_up import warm_up
 from zonemesh.services.protocol.layout import Layout
-from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.load_reports import MeasuredLoad, OwnerCounts
+from zonemesh.services.protocol.plans import FleetLoads, Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import GhostBatch, PlayerBatch
 from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
@@ -27,7 +30,7 @@ from zonemesh.services.runtime.clock import ticks, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.metrics import CellMetrics
 from zonemesh.services.runtime.probes import serve_probes
-from zonemesh.services.runtime.settings import UNSAVED_STATUS, Settings, address
+from zonemesh.services.runtime.settings import DEFAULT_CAPACITY, UNSAVED_STATUS, Settings, address
 from zonemesh.services.runtime.store_client import Store
 from zonemesh.services.runtime.tasks import run_until_one_ends
 from zonemesh.services.runtime.watchdog import Watchdog
@@ -35,6 +38,8 @@ from zonemesh.services.runtime.watchdog import Watchdog
 log = logging.getLogger(__name__)
 
 _UNUSED_LINK_SECONDS = 30
+_LEAST_ROOM = 0.1
+"""The share of its time that a server offers, however high its fixed cost seems."""
 _HUNG_SECONDS = 15
 """Above the 10 s after which the leader fences a server whose tick has not ended."""
 
@@ -44,7 +49,8 @@ class CellOptions:
     """The settings of `zonemesh cell`."""
 
     id: str
-    capacity: float
+    capacity: float | None
+    """None has the server measure its load and capacity."""
     port: int
     metrics_port: int
     limits: Limits
@@ -62,6 +68,8 @@ class CellProcess(Member):
         self._server: CellServer | None = None
         self._batch_due = asyncio.Event()
         self._shutdown, self._period = Shutdown(self), self._layout.tick
+        self._processor = ProcessorShare() if options.capacity is None else None
+        self._handoffs_counted: Counter[str] = Counter()
         self._tick_seconds: list[float] = []
         self._playing, self._is_draining = True, False
 
@@ -82,8 +90,14 @@ class CellProcess(Member):
         if self._server and self._server.incarnation == incarnation:
             self._server.follow(plan)
         else:
+            self._handoffs_counted.clear()
             self._server = CellServer(
-                self._game, self._options.limits, incarnation, plan, probation=True
+                self._game,
+                self._options.limits,
+                incarnation,
+                plan,
+                probation=True,
+                cpu_clock=time.thread_time if self._processor else None,
             )
         self._links.follow(plan)
         states = {member.incarnation: member.state for member in plan.servers}
@@ -104,6 +118,19 @@ class CellProcess(Member):
         seconds, self._tick_seconds = self._tick_seconds, []
         busy = sum(seconds) / len(seconds) / self._period if seconds else 0.0
         return (self._server.load(), busy) if self._server else None
+
+    def owner_counts(self) -> OwnerCounts | None:
+        return self._server.owner_counts() if self._server else None
+
+    def measured_load(self) -> MeasuredLoad | None:
+        if not (self._processor and self._server and (costs := self._server.metering.costs)):
+            return None
+        usable = self._processor.usable_milliseconds()
+        return MeasuredLoad(costs.by_cell, max(usable - costs.fixed, _LEAST_ROOM * usable))
+
+    def on_fleet_loads(self, loads: FleetLoads) -> None:
+        if self._server:
+            self._server.on_fleet_loads(loads)
 
     def positions(self) -> tuple[NDArray[Any], ...]:
         return self._server.positions() if self._server else super().positions()
@@ -154,7 +181,8 @@ class CellProcess(Member):
             id=options.id,
             address=settings.advertised(port),
             metrics_address=address(settings.advertised_host, probes.sockets[0].getsockname()[1]),
-            capacity=options.capacity,
+            capacity=options.capacity or DEFAULT_CAPACITY,
+            soft_borders=True,
             layout=self._layout.parts,
             kinds=[kind.name for kind in self._layout.kinds],
         )
@@ -200,7 +228,7 @@ class CellProcess(Member):
 
     def _tick(self, server: CellServer, clock: int) -> None:
         metrics, gateways = self._metrics, self._streams.gateways
-        began = time.perf_counter()
+        began, used = time.perf_counter(), time.thread_time()
         output = server.tick(clock, gateways.keys())
         for gateway, frames in output.frames.items():
             gateways[gateway].put(*frames)
@@ -216,6 +244,8 @@ class CellProcess(Member):
                 counter.inc(counts[f"{what}_set_aside"])
             counts.clear()
         seconds = time.perf_counter() - began
+        if self._processor:
+            self._processor.add_tick(time.thread_time() - used, seconds)
         metrics.tick_seconds.observe(seconds)
         if seconds > self._period:
             metrics.overruns.inc()
@@ -231,6 +261,6 @@ class CellProcess(Member):
                 self._links.send(server.on_store_reply(written))
                 if server.fenced and server is self._server:
                     self._client.register_afresh()
-                while server.ownership.handoffs:
-                    kind, count = server.ownership.handoffs.popitem()
+                for kind, count in (server.ownership.handoffs - self._handoffs_counted).items():
+                    self._handoffs_counted[kind] += count
                     self._metrics.handoffs[kind].inc(count)

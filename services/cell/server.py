@@ -1,24 +1,28 @@
 """One incarnation of a cell server, with no sockets or clocks: messages in, messages out."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from zonemesh.arrays import EntityIds, Int64Array, Mask, Positions, StructArray
-from zonemesh.balancer.model.load import Load, Meter
+from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
-from zonemesh.rows import positions_of, take_rows
+from zonemesh.rows import take_rows
 from zonemesh.services.cell.actions import Actions
+from zonemesh.services.cell.borders import SoftBorders
 from zonemesh.services.cell.calls import Calls
+from zonemesh.services.cell.census import Census, take_census
 from zonemesh.services.cell.culprits import Culprits
 from zonemesh.services.cell.delivery import Delivery
 from zonemesh.services.cell.frames import Frames
 from zonemesh.services.cell.ghosts import Ghosts
 from zonemesh.services.cell.leavers import mark_leavers
+from zonemesh.services.cell.metering import Metering
 from zonemesh.services.cell.ownership import Ownership, Unsaved
 from zonemesh.services.cell.peers import Peers
 from zonemesh.services.cell.probation import Probation
@@ -29,8 +33,9 @@ from zonemesh.services.cell.table import ALL, Table
 from zonemesh.services.cell.territory import Territory
 from zonemesh.services.cell.unsaved import UnsavedEntities
 from zonemesh.services.protocol.layout import Layout
+from zonemesh.services.protocol.load_reports import OwnerCounts
 from zonemesh.services.protocol.mesh_rows import SESSION
-from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.plans import FleetLoads, Plan
 from zonemesh.services.protocol.records import NO_OWNER
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
 from zonemesh.services.store.batches import Batch, Written
@@ -66,9 +71,18 @@ class CellServer:
     """Runs the game for the entities that this server owns."""
 
     def __init__(
-        self, game: Game, limits: Limits, incarnation: int, plan: Plan, probation: bool = False
+        self,
+        game: Game,
+        limits: Limits,
+        incarnation: int,
+        plan: Plan,
+        probation: bool = False,
+        cpu_clock: Callable[[], float] | None = None,
     ) -> None:
-        """With `probation`, it forks to try ticks out after a rescue; see probation.py."""
+        """With `probation`, it forks to try ticks out after a rescue; see probation.py.
+
+        With a `cpu_clock`, which gives processor seconds, it measures what its entities cost.
+        """
         self.incarnation, self.fenced = incarnation, False
         self.counts: Counter[str] = Counter()
         """How often the game failed, and what was set aside, for whoever reports and clears it."""
@@ -79,9 +93,9 @@ class CellServer:
         """The avatars."""
         saved, schema = [t for t in tables if t.kind.saved], schema_text(rulebook.catalog)
         self.ownership = Ownership(me, plan.generation, saved, layout, schema, self._keep_departed)
-        self._world, self._meter = world, Meter(world, limits.view)
+        self._world, self._borders = world, SoftBorders(world, me, layout.tick, limits.view)
         self._ghosts = ghosts = [Ghosts(table, layout) for table in tables]
-        self._territory = Territory(world, game.speed_limit, me)
+        self._territory = Territory(world, game.speed_limit, me, layout.tick)
         self._peers = Peers(me, layout, tables, ghosts, self._territory)
         self._sessions = Sessions(self.table, layout, limits.grace)
         self._frames = Frames(rulebook, me, limits.view)
@@ -95,8 +109,9 @@ class CellServer:
         self._rules = Rules(rulebook, self.table, calls, self.culprits)
         self._delivery = Delivery(rulebook, layout, tables, calls, actions, router)
         self._probation = Probation(tables, calls, self.culprits, actions, self._delivery, counts)
+        self.metering = Metering(rulebook, tables, calls, limits.view, cpu_clock)
         self._forks = probation
-        self._ticks = self._planned_at = self._metered_at = self._sweep_ends = 0
+        self._ticks = self._planned_at = self._sweep_ends = 0
         self._inputs: list[bytes] = []
         self.follow(plan)
         actions.create_characters()
@@ -127,6 +142,7 @@ class CellServer:
     def follow(self, plan: Plan) -> None:
         before, peers = self._territory.owners, self._territory.peers
         self._territory.follow(plan, self._ticks)
+        self._borders.follow(plan)
         self._unsaved.follow(self._territory.peers)
         if peers - self._territory.peers or not self._ticks:
             self._sweep_ends = self._ticks + self.layout.ticks(_SWEEP_SECONDS)
@@ -137,6 +153,9 @@ class CellServer:
             table.rows["leaving"] = False
         self._actions.plan, self.ownership.generation = plan, plan.generation
         self.ownership.poll()
+
+    def on_fleet_loads(self, loads: FleetLoads) -> None:
+        self._borders.on_fleet_loads(loads, self._ticks)
 
     def on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
         """Takes any message from a gateway. A malformed one is logged and dropped."""
@@ -201,6 +220,36 @@ class CellServer:
 
     def tick(self, clock: int, gateways: Collection[int]) -> Output:
         """Runs one tick, at Unix time `clock` in ticks, with these gateways connected."""
+        with self.metering.timing():
+            return self._tick(clock, gateways)
+
+    def load(self) -> Load:
+        """The load of this server's entities of all kinds."""
+        for ghosts in self._ghosts:
+            ghosts.update(self._ticks)
+        return self.metering.load(self._ticks, self._take_census())
+
+    def owner_counts(self) -> OwnerCounts:
+        """As of the last `load`."""
+        handoffs = self.ownership.handoffs
+        return OwnerCounts(self.metering.split_pairs, handoffs["forced"], handoffs["walked"])
+
+    def positions(self) -> tuple[Int64Array, Positions, Int64Array]:
+        """The id, position and kind of each entity that this server owns."""
+        return (
+            np.concatenate([table.ids for table in self.tables]).astype(np.int64),
+            np.concatenate([table.positions() for table in self.tables]),
+            np.repeat(np.arange(len(self.tables)), [len(table) for table in self.tables]),
+        )
+
+    def describe(self, entity: int) -> tuple[str, np.void] | None:
+        """The name of an entity's kind and its state, if this server owns it."""
+        for table in self.tables:
+            if len(rows := np.flatnonzero(table.ids == entity)):
+                return table.kind.name, table.read_states(rows)[0]
+        return None
+
+    def _tick(self, clock: int, gateways: Collection[int]) -> Output:
         self._ticks += 1
         tick, now = self._ticks, clock * self.layout.tick
         self.ownership.tick(tick, now)
@@ -234,35 +283,8 @@ class CellServer:
         output.sizes["servers"] = sum(batch.ByteSize() for batch in output.ghosts.values())
         return output
 
-    def load(self) -> Load:
-        """The load of this server's entities of all kinds."""
-        for ghosts in self._ghosts:
-            ghosts.update(self._ticks)
-        ids, xy, _ = self.positions()
-        seen = [ghosts.current["seen"] for ghosts in self._ghosts]
-        # Entities move by the tick, however long ticks take. No two loads may share a time.
-        self._metered_at = max(self._ticks, self._metered_at + 1)
-        return self._meter.load(
-            self._metered_at * self.layout.tick,
-            np.concatenate([ids, *(rows["id"] for rows in seen)]),
-            np.concatenate([xy, *map(positions_of, seen)]),
-            len(ids),
-        )
-
-    def positions(self) -> tuple[Int64Array, Positions, Int64Array]:
-        """The id, position and kind of each entity that this server owns."""
-        return (
-            np.concatenate([table.ids for table in self.tables]).astype(np.int64),
-            np.concatenate([table.positions() for table in self.tables]),
-            np.repeat(np.arange(len(self.tables)), [len(table) for table in self.tables]),
-        )
-
-    def describe(self, entity: int) -> tuple[str, np.void] | None:
-        """The name of an entity's kind and its state, if this server owns it."""
-        for table in self.tables:
-            if len(rows := np.flatnonzero(table.ids == entity)):
-                return table.kind.name, table.read_states(rows)[0]
-        return None
+    def _take_census(self) -> Census:
+        return take_census(self.tables, self._ghosts, self.incarnation)
 
     def _play(self, inputs: StructArray, absent: Int64Array) -> EntityIds:
         """Makes all of a tick's calls to the game. Returns the avatars that now log out."""
@@ -270,16 +292,23 @@ class CellServer:
         self._delivery.deliver()
         if len(inputs) and len(self.table):
             self._rules.apply(inputs)
+            self.metering.count_inputs(len(inputs))
         for table in self.tables:
-            self._rules.step(table)
+            with self.metering.timing(table.kind.index):
+                self._rules.step(table)
         return self.table.ids[self._rules.announce_logouts(absent)]
 
     def _mark_leavers(self, logouts: EntityIds) -> None:
-        quiet = max(self.layout.ticks(_QUIET_SECONDS), 2)
+        may_leave = self._ticks - self._planned_at > max(self.layout.ticks(_QUIET_SECONDS), 2)
+        chosen: list[Any] = [None] * len(self.tables)
+        if may_leave and self._borders.is_due(self._ticks):
+            census = self._take_census()
+            own = census.ids[: census.own]
+            costs = self.metering.costs_of(own) if self._borders.by_cost else None
+            servers = self._borders.choose(self._ticks, census, costs)
+            chosen = np.split(servers, np.cumsum([len(table) for table in self.tables]))
         for table in filter(len, self.tables):
-            mark_leavers(
-                table, self._world, self._territory, self._ticks - self._planned_at > quiet
-            )
+            mark_leavers(table, self._world, self._territory, may_leave, chosen[table.kind.index])
             frozen = table.rows["frozen"]
             frozen -= frozen > 0
         if len(logouts):

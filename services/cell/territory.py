@@ -1,4 +1,4 @@
-"""Who is near whom on the grid: which avatars should leave, and who needs ghosts of the rest."""
+"""Who is near whom on the grid: which entities should leave, and who needs ghosts of the rest."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,32 +14,39 @@ from zonemesh.arrays import (
     Owners,
     Positions,
 )
+from zonemesh.balancer.model.soft_borders import beyond_margin
 from zonemesh.kernels import kernel
 from zonemesh.services.protocol.plans import Plan, incarnations
 from zonemesh.services.protocol.records import NO_OWNER
 from zonemesh.world.grid import World
 
-_LINGER_TICKS = 10
+_LINGER_SECONDS = 1.0
 """How long a server is still sent ghosts for cells that it has lost, or has asked about."""
 _LEAD_SECONDS = 1.0
-"""Ghosts are sent so early: time for an overdue avatar's server to ask, and to be answered."""
+"""Ghosts are sent so early: time for an overdue entity's server to ask, and to be answered."""
 
 
 class _Layer(NamedTuple):
     """Servers that want ghosts around certain cells."""
 
     indexes: Owners
+    """For each cell, an index into `servers`, or NOBODY."""
     servers: list[int]
+    reach: float
     until: float
+    """The tick at which this layer ends."""
 
 
 class Territory:
-    def __init__(self, world: World, speed_limit: float, me: int) -> None:
+    """One server's region under the plan in force, and its neighbours' regions."""
+
+    def __init__(self, world: World, speed_limit: float, me: int, tick_seconds: float) -> None:
         self._world, self._me = world, me
         self._grid = np.array([*world.origin, world.cell_size], float), world.columns
-        self.margin = min(world.cell_size, world.view_radius) / 15
-        """How far past the border a walker goes before it is handed over."""
-        self._reach = world.view_radius + self.margin + speed_limit * _LEAD_SECONDS
+        self.slack = min(world.cell_size, world.view_radius) / 15
+        """How far past a hard border an entity goes, so that one on the line does not flicker."""
+        self._sight = world.view_radius + speed_limit * _LEAD_SECONDS
+        self._linger_ticks = round(_LINGER_SECONDS / tick_seconds)
         self._counts_in = world.cell_of(world.centres)
         self._plans: list[_Layer] = []
         self._asked: dict[int, _Layer] = {}
@@ -51,30 +58,34 @@ class Territory:
         servers, indexes = incarnations(plan), plan.owners[self._counts_in]
         self.owners = servers[indexes]
         self.peers = set(servers.tolist()) - {self._me, NO_OWNER}
-        self._region = np.where(self.owners == self._me, 0, NOBODY).astype(np.int32)
+        self._region = np.where(servers[plan.owners] == self._me, 0, NOBODY).astype(np.int32)
+        self._margin = max(plan.margin, self.slack / self._world.view_radius)
         if self._plans:
-            self._plans[-1] = self._plans[-1]._replace(until=tick + _LINGER_TICKS)
+            self._plans[-1] = self._plans[-1]._replace(until=tick + self._linger_ticks)
         self._plans = [layer for layer in self._plans if layer.until > tick]
-        self._plans.append(_Layer(indexes, servers[:-1].tolist(), np.inf))
+        reach = self._sight + self._margin * self._world.view_radius
+        self._plans.append(_Layer(indexes, servers[:-1].tolist(), reach, np.inf))
 
     def asked(self, server: int, cells: Sequence[int], tick: int) -> None:
         """A server wants ghosts around cells outside its region."""
         indexes = np.full(self._world.cells, NOBODY, np.int32)
         indexes[list(cells)] = 0
-        self._asked[server] = _Layer(indexes[self._counts_in], [server], tick + _LINGER_TICKS)
+        reach, until = self._sight + self.slack, tick + self._linger_ticks
+        self._asked[server] = _Layer(indexes[self._counts_in], [server], reach, until)
 
     def abroad(self, xy: Positions, cells: Int32Array) -> Int64Array:
-        """The avatars that are more than the margin away from this server's region."""
+        """The entities that are more than the margin away from this server's region."""
         rows = np.flatnonzero(self.owners[cells] != self._me)
         if len(rows):
-            rows = rows[~_near(xy[rows], self._region, 1, *self._grid, self.margin)[0]]
+            here = np.zeros(len(rows), np.int32)
+            rows = rows[beyond_margin(self._world, self._region, self._margin, xy[rows], here)]
         return rows
 
     def watchers(self, xy: Positions, tick: int) -> dict[int, Mask]:
-        """For each peer that needs any, which of the avatars at `xy` it needs ghosts of."""
+        """For each peer that needs any, which of the entities at `xy` it needs ghosts of."""
         found: dict[int, Mask] = {}
-        for indexes, servers, _ in self._layers(tick):
-            near = _near(xy, indexes, len(servers), *self._grid, self._reach)
+        for indexes, servers, reach, _ in self._layers(tick):
+            near = _near(xy, indexes, len(servers), *self._grid, reach)
             for index in np.flatnonzero(near.any(axis=1)).tolist():
                 if (server := servers[index]) in self.peers:
                     found[server] = found[server] | near[index] if server in found else near[index]

@@ -4,6 +4,8 @@ import logging
 import math
 from contextlib import suppress
 
+from typing import Any
+
 import numpy as np
 
 from zonemesh.arrays import Positions
@@ -11,6 +13,7 @@ from zonemesh.errors import InputError
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.game.scene import Scene
+from zonemesh.services.cell.borders import warm_up_rule
 from zonemesh.services.cell.calls import GAME_ERRORS
 from zonemesh.services.cell.server import CellServer, Limits, Output
 from zonemesh.services.protocol.plans import Plan
@@ -30,9 +33,10 @@ _WARM_UP_PLAYERS = 10
 class WarmUpServer:
     """A server that owns the whole world, with a player at each of the places `xy`."""
 
-    def __init__(self, game: Game, limits: Limits, xy: Positions) -> None:
+    def __init__(self, game: Game, limits: Limits, xy: Positions, **options: Any) -> None:
+        """`options` go to `CellServer`."""
         plan = Plan(1, (pb.Server(incarnation=_ME),), np.zeros(game.world.cells, np.int32), "")
-        self.server, self._ticks = CellServer(game, limits, _ME, plan), 0
+        self.server, self._ticks = CellServer(game, limits, _ME, plan, **options), 0
         records = new_records(game, plan, Rulebook(game).spawn(xy, [""] * len(xy)))
         records["id"], records["slot"] = FIRST_PLAYER_ID + np.arange(len(xy)), np.arange(len(xy))
         records["gateway"], records["version"] = GATEWAY, 1
@@ -86,6 +90,7 @@ def warm_up(game: Game, limits: Limits) -> None:
             made_up.write()
             made_up.tick()
             made_up.server.load()
+        warm_up_rule(game.world)
     finally:
         logging.disable(logging.NOTSET)
     if error := made_up.server.culprits.broken:

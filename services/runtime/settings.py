@@ -21,6 +21,8 @@ REST_PORT = 8000
 GRPC_PORT = 8001
 GATEWAY_PORT = 8002
 REDIS_PORT = 8003
+DEFAULT_CAPACITY = 2000
+"""Also that of a server that measures its load, while others in the fleet state theirs."""
 DRAINED_FILE_VARIABLE = "ZONEMESH_DRAINED_FILE"
 """Names a file that exists while an operator keeps a cell server drained, for its launcher."""
 UNSAVED_STATUS = 3

@@ -16,7 +16,8 @@ from zonemesh.errors import InputError
 class TraceWriter:
     """CSV, or TSV for a name with .tsv; compressed if the name ends in .gz, .zst, .xz or .bz2."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, with_costs: bool = False) -> None:
+        self.with_costs = with_costs
         suffixes = [suffix.lower() for suffix in Path(path).suffixes]
         if suffixes[-1:] in ([".parquet"], [".zip"], [".xlsx"]):
             raise InputError(f"cannot write {suffixes[-1]}; name the trace .csv, .csv.gz or .tsv")
@@ -26,11 +27,14 @@ class TraceWriter:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
         separator = "\t" if ".tsv" in suffixes else ","
         self._rows = csv.writer(self._file, delimiter=separator, lineterminator="\n")
-        self._rows.writerow(ROLES)
+        self._rows.writerow([*ROLES, "cost"] if with_costs else ROLES)
 
-    def write(self, time: float, ids: ArrayLike, xy: ArrayLike) -> None:
-        x, y = ([f"{value:.9g}" for value in axis] for axis in np.reshape(xy, (-1, 2)).T.tolist())
-        self._rows.writerows(zip(itertools.repeat(f"{time:.16g}"), np.asarray(ids).tolist(), x, y))
+    def write(self, time: float, ids: ArrayLike, xy: ArrayLike, costs: ArrayLike = ()) -> None:
+        """Writes one frame. `costs` count only in a file with costs."""
+        numbers = [*np.reshape(xy, (-1, 2)).T, *([np.asarray(costs)] if self.with_costs else [])]
+        columns = ([f"{value:.9g}" for value in column.tolist()] for column in numbers)
+        times = itertools.repeat(f"{time:.16g}")
+        self._rows.writerows(zip(times, np.asarray(ids).tolist(), *columns, strict=False))
         self._file.flush()
 
     def __enter__(self) -> Self:

@@ -71,6 +71,16 @@ class Kind:
     def step(self, states: StructArray, scene: "Scene") -> None:
         """Moves the entities on by one tick, which lasts `scene.seconds`."""
 
+    def cost(self, states: StructArray) -> Any:
+        """Says how dear each entity is in `step`, for servers that run with `--capacity auto`.
+
+        Without this, a server finds out by trying `step` on the entities of one cell at a time.
+
+        Returns:
+            One number for all, or one for each. Only their ratios count.
+        """
+        return 1.0
+
     def hidden(self, entities: StructArray, watchers: StructArray) -> Mask:
         """Decides who is hidden from whom. Nothing of a hidden entity reaches that player.
 

@@ -14,7 +14,7 @@ from tests.services.simulation.nodes import CellNode, Client, GatewayNode
 from zonemesh.game.walkers import Walkers
 from zonemesh.services.cell.server import Limits
 from zonemesh.services.protocol.layout import Layout
-from zonemesh.services.protocol.plans import Plan
+from zonemesh.services.protocol.plans import FleetLoads, Plan
 from zonemesh.services.protocol.records import HEAD, REMOVED, upgraded
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.store import keys
@@ -37,6 +37,8 @@ return mail
 
 
 class Cluster:
+    handoff_cost = 0.1
+
     def __init__(
         self,
         connection,
@@ -49,6 +51,7 @@ class Cluster:
         grace=30.0,
         max_players=64,
         probation=False,
+        margin=0.0,
         edit=lambda script: script,
     ):
         """`owners` gives each cell's incarnation. `edit` may change the scripts' text."""
@@ -58,6 +61,8 @@ class Cluster:
         self.game, self.limits = game(world), Limits(view_limit, grace)
         self.layout, self.max_players = Layout(game), max_players
         self.cells, self.gateways, self.clients, self.probation = {}, [], [], probation
+        self.margin, self.hard_bordered = margin, set()
+        """The servers that register as knowing nothing of margins."""
         self.shared = Counter()
         """Bytes of ghosts, by sender and receiver."""
         self.on_handoff = lambda step, source, target, avatar: None
@@ -113,9 +118,11 @@ class Cluster:
 
     def replan(self, owners=None):
         self.owners = list(owners or self.owners)
-        servers = tuple(pb.Server(incarnation=number) for number in self.live)
+        servers = tuple(
+            pb.Server(incarnation=n, soft_borders=n not in self.hard_bordered) for n in self.live
+        )
         indexes = np.array([self.live.index(owner) for owner in self.owners], np.int32)
-        self.plan = Plan(next(self._epochs), servers, indexes, str(self._generation))
+        self.plan = Plan(next(self._epochs), servers, indexes, str(self._generation), self.margin)
         for node in (*self.cells.values(), *self.gateways):
             self._announce(node)
 
@@ -200,6 +207,21 @@ class Cluster:
 
         self.store.call(Orphans(self.plan.generation, 1000), rescue_them)
 
+    def _report_loads(self):
+        nodes = [self.cells[number] for number in self.live if self.cells[number].awake]
+        loads = [node.server.load() for node in nodes]
+        fleet = FleetLoads(
+            np.array([node.incarnation for node in nodes], np.int32),
+            np.array([load.weights.sum() for load in loads]),
+            np.ones(len(nodes)),
+            sum(load.pairs for load in loads),
+            sum(load.heads.sum() for load in loads),
+            self.handoff_cost,
+            by_cost=False,
+        )
+        for node in nodes:
+            self.network.send(node.do, node.server.on_fleet_loads, fleet)
+
     def _tick(self):
         self.network.after(TICK, self._tick)
         for cell in list(self.cells.values()):
@@ -210,6 +232,8 @@ class Cluster:
             self.network.after(TICK - 25, lambda node=gateway: node.awake and node.tick())
         if len(self.cells) > len(self.live) and self.network.now % (5 * TICK) == 0:
             self._sweep()
+        if self.margin and self.network.now % (10 * TICK) == 0:
+            self.network.after(60, self._report_loads)
         reclaimed = {self.cells[number].server.ownership.reclaimed for number in self.live}
         if self._reclaiming and reclaimed == {self.plan.generation}:
             self._reclaiming = False

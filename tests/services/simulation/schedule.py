@@ -20,6 +20,7 @@ from zonemesh.services.store.operations import StoreBusyError, release_entity
 
 PLAYERS = 6
 STORMY_TICKS = 25
+_MARGINS = [0.0, 0.2, 1.0]
 
 
 def _look_on(session):
@@ -39,6 +40,8 @@ class Schedule:
         self.happened = Counter()
         self._stored, self._has_lost_data = {}, False
         self._may_lose_data = rng.random() < 0.15
+        cluster.margin, cluster.handoff_cost = rng.choice(_MARGINS), 0.001
+        cluster.replan()
         # Most start close to a border, so that they cross it soon.
         spawns = [(rng.choice([20, 40]) + rng.uniform(-3, 3), 5) for _ in range(PLAYERS)]
         groups = np.array_split(spawns, len(self._sessions))
@@ -102,6 +105,7 @@ class Schedule:
 
     def _replan(self):
         cluster, rng = self.cluster, self._rng
+        cluster.margin = rng.choice([cluster.margin] * 3 + _MARGINS)
         owners = [rng.choice([owner, rng.choice(cluster.live)]) for owner in cluster.owners]
         cluster.replan(owners)
 

@@ -43,31 +43,35 @@ def roam(cluster, clients, ticks, each_tick=lambda tick: None):
     return range(first, first + ticks)
 
 
-def quarters(make_cluster, seed, cell_size, radius):
+def quarters(make_cluster, seed, cell_size, radius, margin=0.0):
     world = World(6, 6, cell_size, radius)
     owners = [1 + (cell % 6 >= 3) + 2 * (cell >= 18) for cell in range(36)]
-    cluster = make_cluster(seed, world=world, owners=owners)
+    cluster = make_cluster(seed, world=world, owners=owners, margin=margin)
     spawns = np.random.default_rng(seed).uniform(0.2, 0.8, (24, 2)) * world.size
     return cluster, cluster.join(*spawns.tolist())
 
 
+@pytest.mark.parametrize("margin", [0, 1])
 @pytest.mark.parametrize(("cell_size", "radius"), [(50, 30), (10, 25), (4, 30)])
-def test_players_near_borders_see_what_a_single_server_would_show(make_cluster, cell_size, radius):
-    cluster, clients = quarters(make_cluster, 1, cell_size, radius)
+def test_players_near_borders_see_what_a_single_server_would_show(
+    make_cluster, cell_size, radius, margin
+):
+    cluster, clients = quarters(make_cluster, 1, cell_size, radius, margin)
+    cluster.handoff_cost = 0.001
     assert_views_are_a_single_servers(clients, radius, roam(cluster, clients, 120))
     assert sum(cell.server.ownership.handoffs["walked"] for cell in cluster.cells.values()) > 5
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_nobody_flickers_or_misses_a_frame_when_plans_move_them(make_cluster, seed):
-    cluster, clients = quarters(make_cluster, seed, 30, 30)
+    cluster, clients = quarters(make_cluster, seed, 30, 30, margin=0.5 * (seed == 2))
 
     def shuffle(tick):
         if tick % 20 == 0:
             cluster.replan([cluster.network.rng.choice(cluster.live) for _ in range(36)])
 
     assert_views_are_a_single_servers(clients, 30, roam(cluster, clients, 80, shuffle))
-    assert sum(cell.server.ownership.handoffs["forced"] for cell in cluster.cells.values()) > 30
+    assert sum(cell.server.ownership.handoffs["forced"] for cell in cluster.cells.values()) > 20
 
 
 def test_views_stay_whole_while_redis_is_away_and_avatars_stray_far(make_cluster):

@@ -5,16 +5,26 @@ import click
 
 from zonemesh.cli.options.game import game_option, view_limit_option
 from zonemesh.cli.options.services import PORT, service_options, setting
-from zonemesh.services.runtime.settings import Settings
+from zonemesh.services.runtime.settings import DEFAULT_CAPACITY, Settings
+
+
+def _capacity(text: str) -> float | None:
+    if str(text).strip().lower() == "auto":
+        return None
+    if not 0 < float(text) <= 1e12:
+        raise ValueError("give auto, or a number above 0")
+    return float(text)
 
 
 @click.command()
 @setting("--id", "name", default=socket.gethostname, show_default="the host's name")
 @setting(
     "--capacity",
-    type=click.FloatRange(0, 1e12, min_open=True),
-    default=2000,
-    help="The load that it sustains; `zonemesh capacity` measures it.",
+    type=_capacity,
+    metavar="NUMBER|auto",
+    default=DEFAULT_CAPACITY,
+    help="The load that it sustains, which `zonemesh capacity` finds. With auto, it measures the "
+    "processor time of its entities, and the fleet is balanced by that.",
 )
 @setting("--port", type=PORT, default=0, help="For gateways and peers; 0 picks one.")
 @setting("--metrics-port", type=PORT, default=0, help="For /metrics and probes; 0 picks one.")
@@ -30,7 +40,7 @@ from zonemesh.services.runtime.settings import Settings
 def command(
     settings: Settings,
     name: str,
-    capacity: float,
+    capacity: float | None,
     port: int,
     metrics_port: int,
     game: str,

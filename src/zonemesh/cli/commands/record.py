@@ -17,10 +17,21 @@ from zonemesh.errors import InputError
 @click.option(
     "--step", type=click.FloatRange(0.1, 3600), default=1.0, help="Seconds between frames."
 )
+@click.option(
+    "--costs/--no-costs",
+    default=None,
+    help="Add each entity's measured cost.  [default: if the servers run with --capacity auto]",
+)
 @click.option("--force", is_flag=True, help="Replace files that exist.")
 @data_option
 def command(
-    trace: Path, url: str | None, seconds: float | None, step: float, force: bool, data: Path
+    trace: Path,
+    url: str | None,
+    seconds: float | None,
+    step: float,
+    costs: bool | None,
+    force: bool,
+    data: Path,
 ) -> None:
     """Write a live cluster's movement to TRACE (.csv, .csv.gz or .tsv), and its world beside it.
 
@@ -36,13 +47,17 @@ def command(
     files = world_files(Api(url).layout().setup, trace)
     api = Api(url, operators_token(data))
     api.get("token")
+    measured = api.get("status")["balanced_by"] == "cost"
+    if costs and not measured:
+        raise InputError("costs are measured only if every cell server runs with --capacity auto")
+    costs = measured and costs is not False
     clashes = [path for path, text in files.items() if path.exists() and path.read_text() != text]
     if not force and (taken := [trace] if trace.exists() else clashes):
         raise InputError(f"{taken[0]} exists; choose another name, or give --force")
     stop, progress = threading.Event(), Progress()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with TraceWriter(trace) as writer, Console(stderr=True).status("Recording") as status:
+    with TraceWriter(trace, costs) as writer, Console(stderr=True).status("Recording") as status:
         for path, text in files.items():
             path.write_text(text)
         for progress in record(api, writer, step, seconds, stop):
@@ -50,4 +65,5 @@ def command(
     missed = f" {progress.missed} frames were missed." if progress.missed else ""
     click.echo(f"Wrote {progress.rows:,} rows over {progress.seconds:g} s to {trace}.{missed}")
     if progress.rows:
-        click.echo(f"Next: zonemesh simulate {trace} --world {next(iter(files))} --step {step:g}")
+        options = f"--step {step:g}" + (" --columns cost=cost" if costs else "")
+        click.echo(f"Next: zonemesh simulate {trace} --world {next(iter(files))} {options}")
