@@ -1,20 +1,19 @@
 """Players that replay a trace against a cluster: locust -f loadgen/replay.py --trace FILE"""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import gevent
 from locust import LoadTestShape, events, task
 
 from zonemesh.balancer.offline.cases import case_from
-from zonemesh.text import print_comments
 from zonemesh.errors import InputError
 from zonemesh.loadgen.launch import JOINS_PER_SECOND
 from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll, shared
 from zonemesh.loadgen.locust_user import PlayerUser
 from zonemesh.loadgen.tracks import Visit, tracks, visits
 from zonemesh.services.protocol.player import TICK
+from zonemesh.text import print_comments
 
 STEP = 1.0
 

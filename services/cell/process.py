@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
+from zonemesh.game.rulebook import Rulebook
 from zonemesh.services.cell.processor import ProcessorShare
 from zonemesh.services.cell.server import CellServer, Limits
 from zonemesh.services.cell.shutdown import Shutdown
@@ -174,7 +175,7 @@ class CellProcess(Member):
             metrics.registry, settings.host, options.metrics_port, lambda: bool(self._server)
         )
         self._game = game = options.game(await fetch_world(settings))
-        await self._store.check_game(self._layout.stored)
+        await self._store.open_game(Rulebook(game))
         with warming_up():
             warm_up(game, options.limits)
         registration = pb.Registration(

@@ -3,7 +3,6 @@
 import logging
 import math
 from contextlib import suppress
-
 from typing import Any
 
 import numpy as np

@@ -103,9 +103,8 @@ class GatewayProcess(Member):
             metrics.registry, settings.host, options.metrics_port, lambda: self._ready
         )
         game, layout = options.game(await fetch_world(settings)), Layout(options.game)
-        await self._store.check_game(layout.stored)
+        await self._store.open_game(rulebook := Rulebook(game))
         limit = _players_that_fit(options.max_players)
-        rulebook = Rulebook(game)
         hook = _choose_login_hook(rulebook, options.jwt_hook)
         policy = replace(options.policy, needs_login=hook is not None)
         self._gateway = gateway = Gateway(game, limit, policy=policy)

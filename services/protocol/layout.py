@@ -75,7 +75,6 @@ class Layout:
         self.own, self.visible = _whole_words(own), _whole_words(visible)
         self.seen = _whole_words([("id", "<u4"), *visible])
         self.frame_head = np.dtype([*_FRAME_HEAD, ("own", self.own)])
-        self.stored = f"state {game.state}, gift {game.gift}"
 
         self.parts = {
             "mesh version": str(_MESH_VERSION),

@@ -8,10 +8,11 @@ from typing import Any
 
 from prometheus_client import Gauge
 
+from zonemesh.game.rulebook import Rulebook
 from zonemesh.polling import poll_async
 from zonemesh.services.runtime.settings import Settings
-from zonemesh.services.store.avatars import check_game
 from zonemesh.services.store.connection import STORE_ERRORS
+from zonemesh.services.store.migration import open_game
 from zonemesh.services.store.scripts import Call, send
 
 log = logging.getLogger(__name__)
@@ -42,14 +43,14 @@ class Store:
         """The call's answer, or None if none came."""
         return await self._attempt(send(self._redis, call))
 
-    async def check_game(self, layout: str) -> None:
-        """Waits for Redis, then refuses a game that would misread the stored avatars."""
+    async def open_game(self, rulebook: Rulebook) -> None:
+        """Waits for Redis, then converts the stored data to this game's types, or refuses it."""
 
-        async def checked() -> bool:
-            await self._attempt(check_game(self._redis, layout))
+        async def opened() -> bool:
+            await self._attempt(open_game(self._redis, rulebook))
             return not self.down
 
-        await poll_async(checked, math.inf, interval=0.25)
+        await poll_async(opened, math.inf, interval=0.25)
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from redis.asyncio import Redis
 
 from zonemesh.arrays import StructArray
-from zonemesh.errors import InputError
 from zonemesh.services.protocol.records import HEAD
-from zonemesh.services.store.schema import SCHEMA, Schema
 from zonemesh.services.store.scripts import DONE
 from zonemesh.services.store.scripts import Call as Call
 from zonemesh.services.store.scripts import send as send
@@ -58,16 +55,3 @@ class Orphans:
 
     def read(self, answer: list[Any]) -> StructArray:
         return np.frombuffer(answer[1] if answer[0] == DONE else b"", HEAD)
-
-
-async def check_game(redis: Redis, layout: str) -> None:
-    """Refuses a game that would misread the stored avatars."""
-    schema = Schema.parse(layout)
-    await redis.set(SCHEMA, schema.text(), nx=True)
-    stored: Any = await redis.get(SCHEMA)
-    if Schema.parse(stored.decode()) != schema:
-        raise InputError(
-            f"the stored avatars are of another game, with {stored.decode()}; "
-            "use that --game, or start afresh with another --data folder or an empty Redis"
-        )
-    await redis.set(SCHEMA, schema.text())
