@@ -22,13 +22,14 @@ from zonemesh.balancer.offline.case_options import (
 )
 from zonemesh.balancer.offline.case_setups import fitted_setup, scaled_setup, swept_setup
 from zonemesh.balancer.offline.scenarios.contract import Scenario, Stage, checked_frames
+from zonemesh.balancer.offline.scenarios.registry import is_scenario as is_scenario
 from zonemesh.balancer.offline.scenarios.registry import (
-    is_scenario,
     load_scenario,
     scenario_paths,
     size_named,
 )
 from zonemesh.balancer.offline.simulator import Timing
+from zonemesh.balancer.offline.sources import as_scenario, is_data_frame, source_name
 from zonemesh.balancer.offline.traces.fitting import check_fit, check_pace
 from zonemesh.balancer.offline.traces.trace import Trace
 from zonemesh.errors import InputError
@@ -240,35 +241,6 @@ def with_setup_changed(case: Case, changes: Mapping[str, Any]) -> Case:
     return replace(
         case, setup=setup, loads=loads, notes=tuple(dict.fromkeys([*case.notes, *notes]))
     )
-
-
-def as_scenario(source: Any) -> Scenario | None:
-    """The scenario that a name, class or object stands for; None for anything else."""
-    if isinstance(source, str):
-        return load_scenario(source) if is_scenario(source) else None
-    if isinstance(source, type) and issubclass(source, Scenario):
-        return source()
-    return source if isinstance(source, Scenario) else None
-
-
-def is_data_frame(source: Any) -> bool:
-    """Whether this is a frame of pandas or Polars. Neither is imported to find out."""
-    return any(
-        kind.__name__ in ("DataFrame", "LazyFrame")
-        and kind.__module__.startswith(("pandas", "polars"))
-        for kind in type(source).__mro__
-    )
-
-
-def source_name(source: Any) -> str:
-    """What to call a trace or a scenario in tables."""
-    if isinstance(source, str) and is_scenario(source):
-        return source if ":" in source else source.lower()
-    if isinstance(source, str | Path):
-        return Path(source).name or str(source)
-    if is_data_frame(source):
-        return "trace"
-    return (source if isinstance(source, type) else type(source)).__name__
 
 
 def _pop_autoscale(options: dict[str, Any]) -> Autoscale | None:

@@ -15,17 +15,11 @@ from zonemesh.balancer.offline.case_options import (
     checked_options,
 )
 from zonemesh.balancer.offline.case_setups import SETUP_SETTINGS
-from zonemesh.balancer.offline.cases import (
-    Case,
-    as_scenario,
-    case_from,
-    is_data_frame,
-    source_name,
-    with_setup_changed,
-)
+from zonemesh.balancer.offline.cases import Case, case_from, with_setup_changed
 from zonemesh.balancer.offline.comparison.batches import Source
 from zonemesh.balancer.offline.comparison.results import Variant
 from zonemesh.balancer.offline.comparison.sweeps import Sweep, variants
+from zonemesh.balancer.offline.sources import as_scenario, is_data_frame, source_name
 from zonemesh.balancer.offline.traces.trace import Trace
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.registry import strategy_from
@@ -67,7 +61,8 @@ def labelled_strategies(given: Any) -> dict[str, Strategy]:
     """Strategies by label, from one, a list, or a mapping from labels."""
     if isinstance(given, Mapping):
         return {str(label): as_strategy(each) for label, each in given.items()}
-    listed = dict.fromkeys(given) if _is_texts(given := _as_list(given)) else given
+    listed = _as_list(given)
+    listed = list(dict.fromkeys(listed)) if _is_texts(listed) else listed
     labels = _distinct(map(strategy_label, listed))
     return dict(zip(labels, map(as_strategy, listed), strict=True))
 
@@ -145,18 +140,8 @@ def _scenario_case(
 
 def _trace_source(label: str, case: Case, keyed: bool) -> Source:
     assert case.trace is not None
-    content = (
-        (
-            case.trace.digest(),
-            case.setup,
-            case.timing,
-            case.gap,
-            case.interpolated,
-            repr(case.autoscale),
-        )
-        if keyed
-        else None
-    )
+    options = case.setup, case.timing, case.gap, case.interpolated, repr(case.autoscale)
+    content = (case.trace.digest(), options) if keyed else None
     return Source(label, lambda seed: case, False, case.trace.rows < _SHORT_TRACE, content)
 
 

@@ -76,9 +76,7 @@ def _described(value: Any) -> object:
     if not (source and is_dataclass(value)):
         code = hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
     else:
-        code = repr(
-            [_described(getattr(value, field.name)) for field in fields(value) if field.init]
-        )
+        code = repr([_described(getattr(value, field.name, None)) for field in fields(value)])
     beside = sorted(Path(source).parent.glob("*.py")) if source else []
     return kind.__qualname__, code, [_stamp(path) for path in beside]
 

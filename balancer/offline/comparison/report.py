@@ -16,6 +16,8 @@ from zonemesh.balancer.offline.comparison.results import Comparison
 
 _MOST_DRAWN = 12
 """Of more strategies than this, only the best are drawn in detail."""
+_MOST_CASES_DRAWN = 24
+"""Further cases of a large sweep get only their tables, as each takes seconds to draw."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Chart:
 def render_report(comparison: Comparison) -> tuple[str, list[Chart]]:
     """The page, and the charts in it."""
     by_case = {
-        case: _case_charts(comparison, case, number)
+        case: _case_charts(comparison, case, number) if number <= _MOST_CASES_DRAWN else {}
         for number, case in enumerate(comparison.cases, 1)
     }
     sweeps = {

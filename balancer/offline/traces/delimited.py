@@ -1,7 +1,7 @@
 """Prepares delimited text for DuckDB, where its own sniffer falls short.
 
-The sniffer does not split on runs of spaces, takes no header from a comment, and mistakes titles
-for rows. So the layout is found here, and DuckDB reads a UTF-8 copy of the rows.
+The sniffer does not split on runs of spaces, and takes a title or a comment for the header.
+So the layout is found here, and DuckDB reads a UTF-8 copy of the rows.
 """
 
 import csv

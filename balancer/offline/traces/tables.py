@@ -78,7 +78,8 @@ def _open_data_frame(db: DuckDBPyConnection, frame: Any, scratch: Path) -> Table
         as_dates = polars.col(polars.Duration).dt.total_microseconds().cast(polars.Datetime("us"))
         frame.lazy().with_columns(as_dates).sink_parquet(scratch / "0")
         return _open_copies(db, [Copy(scratch / "0", "parquet")])
-    frame = frame.reset_index() if any(frame.index.names) else frame
+    # Copied, as DuckDB before 2.0 can fail on a view with a stride.
+    frame = (frame.reset_index() if any(frame.index.names) else frame).copy()
     relation, names = flattened(db.from_df(frame))
     relation.select("*, NULL::VARCHAR AS surplus, 0 AS part").create_view("source")
     has_header = not all(name.isdecimal() for name in names)
