@@ -38,6 +38,8 @@ class Sockets:
         self.gateway, self.on_join, self.on_welcome = gateway, on_join, on_welcome
         self.limits = limits or JoinLimits()
         self._connections: dict[int, PlayerConnection] = {}
+        self._writers: dict[int, Callable[[bytes], None]] = {}
+        """For frames that are not written directly. Over TLS that is all, so each call counts."""
         self._descriptors = np.full(max_players, _THROUGH_TRANSPORT, np.int32)
         self._deadlines: dict[PlayerConnection, float] = {}
         self._reader, self._is_plain = Reader(gateway.message), True
@@ -90,11 +92,11 @@ class Sockets:
             total += int((stops - starts).sum())
             reached = write_frames(self._descriptors[slots], data, starts, stops)
             if len(unsent := np.flatnonzero(reached < stops)):
-                frames, connections = data[: stops.max()].tobytes(), self._connections
+                frames, writers = data[: stops.max()].tobytes(), self._writers
                 rests = slots[unsent].tolist(), reached[unsent].tolist(), stops[unsent].tolist()
                 for slot, start, stop in zip(*rests, strict=True):
-                    if slot in connections:
-                        connections[slot].write(frames[start:stop])
+                    if slot in writers:
+                        writers[slot](frames[start:stop])
         return total
 
     def notice_stall(self) -> None:
@@ -108,13 +110,12 @@ class Sockets:
         """The connection has become a player's."""
         self.forget(connection)
         self._connections[slot] = connection
-        if self._is_plain:
-            self._descriptors[slot] = connection.descriptor
+        self._route(slot, is_blocked=False)
 
     def remove(self, connection: PlayerConnection, slot: int) -> None:
         self._descriptors[slot] = _THROUGH_TRANSPORT
         self._reader.discard(connection.descriptor)
-        del self._connections[slot]
+        del self._connections[slot], self._writers[slot]
 
     def read_directly(self, connection: PlayerConnection, slot: int) -> None:
         """Takes a socket from the event loop until it gives something other than whole inputs."""
@@ -124,9 +125,7 @@ class Sockets:
 
     def set_blocked(self, player: Player, blocked: bool) -> None:
         self.gateway.set_blocked(player, blocked)
-        is_direct = self._is_plain and not blocked
-        descriptor = self._connections[player.slot].descriptor
-        self._descriptors[player.slot] = descriptor if is_direct else _THROUGH_TRANSPORT
+        self._route(player.slot, blocked)
 
     def linger(self, connection: PlayerConnection) -> None:
         """The connection is ending, and waits for its client to close it."""
@@ -143,6 +142,12 @@ class Sockets:
         """The connection no longer waits to join or to close."""
         self._listener.untrack(connection)
         self.clear_deadline(connection)
+
+    def _route(self, slot: int, is_blocked: bool) -> None:
+        connection, is_direct = self._connections[slot], self._is_plain and not is_blocked
+        self._descriptors[slot] = connection.descriptor if is_direct else _THROUGH_TRANSPORT
+        # Only a blocked socket's buffer can grow, so only its writes check the limit.
+        self._writers[slot] = connection.write if is_blocked else connection.transport.write
 
     def _new_connection(self, raw: socket.socket, peer: str) -> PlayerConnection:
         connection = PlayerConnection(self, raw, peer)

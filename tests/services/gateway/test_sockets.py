@@ -20,6 +20,7 @@ from zonemesh.game.walkers import Walkers
 from zonemesh.polling import poll_async
 from zonemesh.services.gateway import listener
 from zonemesh.services.gateway.limits import JoinLimits
+from zonemesh.services.gateway.outgoing import Outgoing
 from zonemesh.services.gateway.sockets import Sockets
 from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.layout import Layout
@@ -318,6 +319,17 @@ async def test_a_client_that_lags_skips_deltas_and_ends_up_with_the_whole_view(p
     held = [session.entities[number].x for number in range(1, 2001)]
     assert np.abs(held - port.seen[0]["x"][1:]).max() <= 1 / 64
     assert np.diff(ticks).max() > 1
+
+
+@with_port()
+async def test_events_queue_for_a_client_that_does_not_read_up_to_a_limit(port):
+    _client, player = await port.join(Session((1, 1)))
+    frame = np.frombuffer(b"\x82\x7e\xff\xff\x07".ljust(65539, b"\0"), np.uint8)
+    events = Outgoing(np.array([player.slot]), np.array([0]), np.array([len(frame)]), frame)
+    sent = 0
+    while player.present:
+        sent += port.sockets.send([events])
+    assert 1 << 20 < sent < 2 << 20 and port.gateway.counts["TOO_SLOW"] == 1
 
 
 @with_port(max_players=8)
