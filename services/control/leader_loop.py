@@ -9,12 +9,14 @@ import logging
 import random
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
 
 from zonemesh.services.control.context import BalancerContext
 from zonemesh.services.control.errors import UnavailableError
+from zonemesh.services.control.membership.fleet import STARTED_AGAIN
 from zonemesh.services.control.membership.queries import ServerQueries
 from zonemesh.services.control.membership.streams import MemberStreams
 from zonemesh.services.control.planning.figures import LiveFigures
@@ -27,6 +29,7 @@ from zonemesh.services.runtime.tasks import run_until_one_ends
 from zonemesh.services.store.cluster import DeposedError
 from zonemesh.services.store.connection import STORE_ERRORS
 from zonemesh.services.store.counts import count_avatars, count_owned
+from zonemesh.services.store.operations import StoreBusyError, count_set_aside, expire_guests
 from zonemesh.services.store.sweep import sweep
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,7 @@ _JOIN_WINDOW_SECONDS = 0.02
 """Servers that join within this time share one plan."""
 _RENEW_SECONDS = 1.0
 _SWEEP_SECONDS = 1.0
+_EXPIRY_SECONDS = 2.0
 _REPORT_DELAY_SECONDS = 0.3
 """Servers report at each whole second. Their reports are added up this much later."""
 
@@ -63,6 +67,8 @@ class LeaderLoop:
         self.runner = StrategyRunner(context, state, self.leader, self.settle)
         self.refusals: dict[str, tuple[float, str]] = {}
         """By id, when and why members were last refused."""
+        self.set_aside = 0, 0
+        """How many avatars, and how many messages."""
         self.ended_at: float | None = None
         self._writing = asyncio.Lock()
         self._failure: Exception | None = None
@@ -76,7 +82,12 @@ class LeaderLoop:
         """Leads until the lease or Redis is lost, and raises that error."""
         try:
             await run_until_one_ends(
-                self._renew, self._review, self._observe, self.runner.run, self._sweep
+                self._renew,
+                self._review,
+                self._observe,
+                self.runner.run,
+                self._sweep,
+                self._expire_guests,
             )
         except UnavailableError as error:
             raise self._failure or error from None
@@ -130,7 +141,7 @@ class LeaderLoop:
             await self.state.add_history(entry)
             moved = entry.after.cells_moved if entry.after else 0
             self.context.metrics.cells_moved.inc(moved)
-            self.context.metrics.deaths.inc(len(entry.deaths))
+            self.context.metrics.deaths.inc(sum(d.cause != STARTED_AGAIN for d in entry.deaths))
             result = entry.error or f"{moved} cells moved"
             log.info("epoch %d, %s: %s; %s", entry.epoch, entry.strategy, entry.reason, result)
 
@@ -200,6 +211,15 @@ class LeaderLoop:
             plan = self.state.plan
             if plan.servers and not self.leader.reclaiming:
                 self.context.metrics.rescued.inc(await sweep(self.state.store.redis, plan))
+            self.set_aside = await count_set_aside(self.state.store.redis)
+
+    async def _expire_guests(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            if (seconds := self.state.guest_expiry) and not self.leader.reclaiming:
+                with suppress(StoreBusyError):
+                    if count := await expire_guests(self.state.store.redis, time.time() - seconds):
+                        log.info("deleted %d guests that were away for %g seconds", count, seconds)
 
 
 async def _wait_and_clear(event: asyncio.Event, seconds: float) -> None:

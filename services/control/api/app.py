@@ -16,7 +16,14 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from zonemesh.errors import InputError
-from zonemesh.services.control.api import one_off, operations, status, strategies
+from zonemesh.services.control.api import (
+    avatars,
+    one_off,
+    operations,
+    set_aside,
+    status,
+    strategies,
+)
 from zonemesh.services.control.api.context import Api, ApiContext, problem, problems
 from zonemesh.services.control.api.forwarding import Forwarding
 from zonemesh.services.control.api.guard import Guard
@@ -26,10 +33,17 @@ from zonemesh.services.control.errors import ConflictError, UnavailableError
 from zonemesh.services.control.planning.worker import JobError
 from zonemesh.services.runtime.settings import Tls
 from zonemesh.services.store.connection import STORE_ERRORS
+from zonemesh.services.store.operations import StoreBusyError
 
 _LIVE_MAP = Path(__file__).parents[1] / "web"
 _DOCS_FILES = Path(fastapi_offline.__file__).with_name("static")
-_CODES = {InputError: 422, JobError: 422, ConflictError: 409, UnavailableError: 503}
+_CODES = {
+    InputError: 422,
+    JobError: 422,
+    ConflictError: 409,
+    UnavailableError: 503,
+    StoreBusyError: 503,
+}
 _DESCRIPTION = (
     "Watch and operate one Zonemesh cluster. Any of its balancers answers. "
     "Every change needs the token: press **Authorize**."
@@ -86,7 +100,7 @@ def create_app(api: ApiContext, tls: Tls | None, allowed_hosts: Collection[str])
         generate_unique_id_function=_operation_id,
     )
     app.state.context = api
-    for module in (status, strategies, operations, one_off):
+    for module in (status, strategies, operations, avatars, set_aside, one_off):
         app.include_router(module.router, prefix="/v1")
     app.include_router(probes)
     app.add_route("/docs", _docs, include_in_schema=False)
@@ -109,7 +123,7 @@ async def _answer_with_problem(request: Request, error: Exception) -> Response:
         return problem(error.status_code, error.detail, dict(error.headers or {}))
     if isinstance(error, RequestValidationError):
         return problem(422, describe_errors(error.errors()))
-    if isinstance(error, STORE_ERRORS):
+    if not isinstance(error, tuple(_CODES)):
         return problem(503, "Redis did not answer, so a change may or may not have been made")
     code = next(code for kind, code in _CODES.items() if isinstance(error, kind))
     return problem(code, str(error))

@@ -80,6 +80,7 @@ class Status(Model):
     age: float = Field(examples=[0.4])
     """Seconds since the load was last counted."""
     avatars: int = Field(examples=[750])
+    """In the world, with characters and other saved entities."""
     servers: int = Field(examples=[8])
     """Live cell servers."""
     gateways: int = Field(examples=[1])
@@ -124,7 +125,7 @@ class Server(Model):
     busy: float = Field(examples=[0.12])
     """A tick's time ÷ the time between ticks."""
     avatars: int = Field(examples=[83])
-    """The avatars that it owns, by its own last report."""
+    """The entities that it owns, of any kind, by its own last report."""
     cells: int = Field(examples=[25])
     fragments: Fragments
 

@@ -83,6 +83,8 @@ class Overview:
             getattr(metrics, name).set(getattr(sample, name))
         metrics.margin.set(self._figures.plan.margin)
         metrics.oversized_cells.set(len(self._figures.oversized_cells()))
+        metrics.set_aside_avatars.set(self._term.set_aside[0])
+        metrics.set_aside_gifts.set(self._term.set_aside[1])
         wanted, spare = self._scaling_advice()
         metrics.wanted_servers.set(wanted)
         metrics.set_spare(spare)
@@ -133,6 +135,12 @@ class Overview:
             notices.append("Redis's data is new, so joins wait until every server has reported.")
         elif not term.leader.has_counted:
             notices.append("The leader is new, and has yet to count the avatars.")
+        if any(term.set_aside):
+            notices.append(
+                "The game fails on {} avatar(s) and {} message(s): see GET /v1/set-aside.".format(
+                    *term.set_aside
+                )
+            )
         since = self._now - _REFUSAL_SHOWN_SECONDS
         return notices + [
             f"Refused: {why}." for when, why in term.refusals.values() if when > since

@@ -13,6 +13,7 @@ from zonemesh.services.control.membership.member_state import MemberState
 from zonemesh.services.control.state.records import Death
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 
+STARTED_AGAIN = "started again"
 _ONE_CORE = 1000.0
 _LEAVING_TOGETHER_SECONDS = 0.3
 """How long to wait for others that leave too, so that a cluster that stops whole keeps its plan."""
@@ -149,7 +150,7 @@ class Fleet:
         if self.liveness.was_cut_off(new.id, now) or held:
             server.state, server.last_troubled = pb.SERVER_STATE_UNREACHABLE, now
         if old:
-            self._fence(old, "started again")
+            self._fence(old, STARTED_AGAIN)
         else:
             self.changes.append(f"{server.id} joined")
         self.servers[server.id] = server
@@ -190,7 +191,8 @@ class Fleet:
         del self.servers[server.id]
         self.changes.append(f"{server.id} {event}")
         self.outbox.append((server, pb.Notice(fenced=f"{server.id} {event}")))
-        if event not in (LEFT, "started again"):
+        # When the whole cluster starts, the stored servers' places are taken with no death.
+        if event != LEFT and (event != STARTED_AGAIN or server.registration.id):
             self.deaths.append(Death(server=server.id, cause=event))
 
 

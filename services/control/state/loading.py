@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from zonemesh.errors import InputError
 from zonemesh.services.control.state.cluster_state import ClusterState
+from zonemesh.services.control.state.migration import migrate_strategy
 from zonemesh.services.control.state.records import StrategyChoice
 from zonemesh.services.protocol.plans import Plan, world_message
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
@@ -35,6 +36,7 @@ async def load_state(
     was_empty = stored is None
     stored = stored or await _create(store, world, startup, remembered)
     check_world(stored, world)
+    await migrate_strategy(store, stored)
     state = ClusterState.parse(store, stored, world.cells)
     if was_empty or store.lost_writes:
         await _recover(state, remembered)

@@ -25,7 +25,7 @@ export class Inspector {
     const entity = await readWithToken(`entities/${id}`).catch((error) => error);
     if (id !== this.map.selected) return;
     if (entity instanceof Error)
-      setText($("entity-note"), entity.status === 404 ? "Not in the world now" : "No answer");
+      setText($("entity-note"), entity.status === 404 ? "No server describes it" : "No answer");
     else this.#show(`${entity.kind} ${id}`, `on ${entity.server}`, entity.fields);
   }
 

@@ -169,6 +169,17 @@ def test_server_on_another_database_gets_no_cells_and_all_are_told_why(start_bal
         live.crowd.add("newer", layout={"state": "x, y, z"})
 
 
+def test_avatars_that_no_server_reports_in_mid_handoff_are_still_counted(start_balancer):
+    live = start_balancer()
+    live.crowd.weights[3:] = 0
+    owner = live.crowd.add("a", layout={"state": "x, y"}).client.incarnation
+    with store_of(live.cluster) as store:
+        store.sadd(f"{keys.PREFIX}owned:{owner}", *range(5))
+        store.sadd(f"{keys.PREFIX}owners", owner)
+    ready(live.api, avatars=5)
+    assert live.api.get("servers").json()[0]["avatars"] == 3
+
+
 def test_member_leaves_a_balancer_that_answers_pings_and_nothing_else(start_balancer):
     live = start_balancer()
     settings = live.cluster.settings

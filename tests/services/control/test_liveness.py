@@ -57,6 +57,7 @@ def test_server_that_starts_again_before_it_is_missed_keeps_its_region(sim):
     sim.join("a")
     sim.run(0.25)
     assert (sim.mask("a") == region).all()
+    assert [death.cause for death in sim.leader.unsaved[-1].entry.deaths] == ["started again"]
     assert old not in [server.incarnation for server in sim.leader.plan.servers]
 
 
@@ -102,6 +103,7 @@ def test_cluster_that_starts_slowly_keeps_its_plan(sim):
         successor.run(8)
         successor.join(name)
     successor.run(20)
+    assert not any(change.entry.deaths for change in successor.leader.unsaved)
     assert (successor.leader.plan.owners == sim.leader.plan.owners).all()
 
 

@@ -342,7 +342,7 @@ def test_the_docs_and_the_map_work_under_a_path_prefix(tab, cluster):
 def test_a_death_is_told_with_its_time_and_the_avatars_rescued(page, api, cluster):
     victim = until(lambda: next((s["id"] for s in api.get("servers") if s["avatars"]), None))
     cluster[victim].kill()
-    told = rf"{victim} died at \d\d:\d\d:\d\d"
+    told = rf"{victim} died at \d\d:\d\d:\d\d; \d+ avatars? rescued"
     expect(page.get_by_role("alert")).to_contain_text(re.compile(told))
     cluster[victim].start()
     until(lambda: api.get("status")["servers"] == 2)
