@@ -1,8 +1,10 @@
 import json
 
 import numpy as np
+import pytest
 
-from zonemesh.services.protocol.json_fields import fields_to_json
+from zonemesh.errors import InputError
+from zonemesh.services.protocol.json_fields import check_json_value, fields_to_json
 
 
 def test_any_state_becomes_strict_json():
@@ -16,3 +18,20 @@ def test_any_state_becomes_strict_json():
         "bag": [{"item": 2**63, "worn": True}, {"item": 0, "worn": False}],
         "raw": "0102",
     }
+
+
+@pytest.mark.parametrize(
+    ("dtype", "right", "wrong"),
+    [
+        ("u1", 255.0, [256, -1, 1.5, "7", True, None, float("nan")]),
+        ("f4", 3, [1e39, float("nan"), None, "1"]),
+        ("?", False, ["false", 0]),
+        ("S3", "Zoe", ["Zoë", 5]),
+        ("(2,2)i2", [[1, 2], [3, 4]], [1, [1, 2], [[1, 2]], [[1, 2], [3, 4.5]]]),
+    ],
+)
+def test_value_that_would_be_stored_as_another_is_refused(dtype, right, wrong):
+    check_json_value("field", np.dtype(dtype), right)
+    for value in wrong:
+        with pytest.raises(InputError, match="field must be"):
+            check_json_value("field", np.dtype(dtype), value)
