@@ -22,7 +22,7 @@ spec:
       terminationGracePeriodSeconds: 60
       containers:
         - name: zonemesh
-          command: [zonemesh, cell, --capacity, "3200"]
+          command: [zonemesh, cell, --capacity, auto]
           ports:
             - {name: http, containerPort: 9100}
           # No limit on CPU: throttling would make ticks late.
