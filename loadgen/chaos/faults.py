@@ -68,6 +68,7 @@ CATALOGUE: tuple[tuple[Action, ...], ...] = (
     (Action("kill", "cell"), Action("kill", "leader")),
     (Action("kill", "cell"), Action("freeze", "redis")),
     (Action("kill", "standby"),),
+    (Action("poison", "avatar"),),
     (Action("mix", "builds"),),
     (Action("fail over", "redis"),),
     (Action("stop", "everything"),),
