@@ -106,7 +106,7 @@ class Frames:
             views["avatar"], views["count"] = records["id"], counts
             views["durable"] = table.saved["applied"][rows]
             own = np.zeros(len(rows), self._layout.own)
-            _copy_fields(own, records["id"], records["state"])
+            _copy_fields(own, take_rows(entities, rows), records["state"])
             batches[gateway] = FrameBatch(
                 views=views.tobytes(),
                 own=own.tobytes(),
@@ -122,7 +122,7 @@ class Frames:
         for kind, rows in enumerate(seen):
             part = entities[first : first + len(rows)].view(self._layout.kinds[kind])
             part["kind"], first = kind, first + len(rows)
-            _copy_fields(part, rows["id"], rows)
+            _copy_fields(part, rows, rows)
         return entities
 
     def _mark_hidden(
@@ -168,7 +168,7 @@ class Frames:
             log.exception(message)
 
 
-def _copy_fields(entities: StructArray, ids: StructArray, source: StructArray) -> None:
-    entities["id"], entities["x"], entities["y"] = ids, source["x"], source["y"]
+def _copy_fields(entities: StructArray, heads: StructArray, source: StructArray) -> None:
+    entities["id"], entities["x"], entities["y"] = heads["id"], heads["x"], heads["y"]
     for name in entities.dtype["fields"].names or ():
         entities["fields"][name] = source[name]

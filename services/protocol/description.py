@@ -6,6 +6,7 @@ import numpy as np
 
 from zonemesh.game.catalog import catalog_of
 from zonemesh.game.contract import Game
+from zonemesh.game.walls import needs_double_positions
 from zonemesh.services.protocol.player import input_limits
 from zonemesh.services.protocol.views import ViewLayout
 
@@ -38,7 +39,7 @@ def position_type(game: Game) -> str:
     if game.precision:
         return "varint"
     sizes = [kind.state[axis].itemsize for kind in catalog_of(type(game)).kinds for axis in "xy"]
-    return "f4" if max(sizes) <= 4 else "f8"
+    return "f8" if max(sizes) > 4 or needs_double_positions(game.world) else "f4"
 
 
 def _describe_record(record: np.dtype) -> dict[str, Any]:
