@@ -24,7 +24,7 @@ class Plan:
     """In view radii."""
 
     @staticmethod
-    def of(message: pb.Plan) -> "Plan":
+    def from_message(message: pb.Plan) -> "Plan":
         owners = np.array(message.owners, np.int32)
         return Plan(
             message.epoch, tuple(message.servers), owners, message.generation, message.margin
@@ -53,7 +53,7 @@ class FleetLoads:
     by_cost: bool = False
 
     @staticmethod
-    def of(message: pb.FleetLoads) -> "FleetLoads":
+    def from_message(message: pb.FleetLoads) -> "FleetLoads":
         return FleetLoads(
             np.array(message.incarnations, np.int32),
             np.array(message.loads, np.float64),

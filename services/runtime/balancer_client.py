@@ -2,26 +2,26 @@
 
 import asyncio
 import itertools
-import json
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NoReturn
 
 import grpc
-import numpy as np
-from numpy.typing import NDArray
 
-from zonemesh.balancer.model.load import Load
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.json_fields import fields_to_json
-from zonemesh.services.protocol.load_reports import MeasuredLoad, OwnerCounts, load_message
 from zonemesh.services.protocol.plans import FleetLoads, Plan, world_message, world_of
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
 from zonemesh.services.runtime import rpc
+from zonemesh.services.runtime.balancer_member import (
+    Member,
+    entity_report,
+    positions_report,
+    status_report,
+)
 from zonemesh.services.runtime.settings import Settings
 from zonemesh.services.runtime.tasks import run_until_one_ends
 from zonemesh.services.store import keys
@@ -33,61 +33,13 @@ log = logging.getLogger(__name__)
 _STATUS_SECONDS = 0.5
 _BETWEEN_TICKS = 0.06
 """Seconds after a tick by which its handoffs are over, so that each avatar is counted once."""
-_RETRY = 0.1
+_RETRY_SECONDS = 0.1
 _CONNECT_TIMEOUT = 1.0
 _LONGEST_SILENCE = 5
 """Seconds of running with no notice. A balancer whose event loop hangs still answers pings."""
 _LONGEST_STALL = 10.0
 """An event loop that stands still for longer is hung, not slow, and is left to be fenced."""
 _FATAL = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.INVALID_ARGUMENT)
-
-
-class Member:
-    """What the client asks of its process, on the event loop. A gateway needs only `follow`."""
-
-    def follow(self, plan: Plan) -> None:
-        """A plan with a higher epoch or another generation. The client's incarnation is set."""
-
-    def on_fleet_loads(self, loads: FleetLoads) -> None:
-        """Called once a second, for a server that registered with `soft_borders`."""
-
-    def fenced(self) -> None:
-        """Drop every avatar. The next plan comes under a new incarnation."""
-
-    def drain_refused(self, reason: str) -> None:
-        """No server could take this one's cells."""
-
-    def load(self) -> tuple[Load, float] | None:
-        """Asked once a second: the own avatars' load, and a tick's time ÷ its interval."""
-        return None
-
-    def owner_counts(self) -> OwnerCounts | None:
-        """Asked straight after `load`. Without it, the leader estimates these from cells."""
-        return None
-
-    def measured_load(self) -> MeasuredLoad | None:
-        """Asked straight after `load`. None from a server whose capacity was stated."""
-        return None
-
-    def positions(self) -> tuple[NDArray[Any], ...]:
-        """The own entities' ids, their x and y, and optionally the indexes of their kinds."""
-        return np.empty(0, np.int64), np.empty((0, 2))
-
-    def describe(self, entity: int) -> tuple[str, np.void] | None:
-        """The name of an own entity's kind, and its state. None if it is not this server's."""
-        return None
-
-    def unreachable(self) -> Iterable[str]:
-        """The ids of the cell servers to which a connection is wanted and has failed."""
-        return ()
-
-    def reclaimed(self) -> str | None:
-        """The generation of Redis's data that holds all own avatars, or None if none are held."""
-        return None
-
-    def redis_down(self) -> bool:
-        """Whether the last call to Redis failed."""
-        return False
 
 
 async def fetch_world(settings: Settings) -> World:
@@ -159,7 +111,7 @@ class BalancerClient:
             while True:
                 if leader := await self._attend(next(targets)):
                     await self._attend(leader)
-                await asyncio.sleep(_RETRY)
+                await asyncio.sleep(_RETRY_SECONDS)
         finally:
             ended.set()
             if self._redis:
@@ -233,10 +185,10 @@ class BalancerClient:
             case "plan":
                 new, old = notice.plan, self.plan
                 if not old or new.epoch > old.epoch or new.generation != old.generation:
-                    self.plan, self._epoch = Plan.of(new), new.epoch
+                    self.plan, self._epoch = Plan.from_message(new), new.epoch
                     self._member.follow(self.plan)
             case "fleet_loads":
-                self._member.on_fleet_loads(FleetLoads.of(notice.fleet_loads))
+                self._member.on_fleet_loads(FleetLoads.from_message(notice.fleet_loads))
             case "leader":
                 self._redirected = notice.leader
             case "positions_request":
@@ -272,37 +224,20 @@ class BalancerClient:
                 self._last_sent = time.monotonic()
                 before, second = second, int(time.time())
                 self._silent_seconds += second != before
-                await call.write(pb.Report(status=self._status(with_load=second != before)))
-                for answer in self._answers():
-                    await call.write(answer)
+                for report in self._due_reports(with_load=second != before):
+                    await call.write(report)
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
             await asyncio.Event().wait()  # The stream is over. The reader learns why, and ends.
 
-    def _answers(self) -> Iterator[pb.Report]:
-        """The answers to the leader's requests."""
+    def _due_reports(self, with_load: bool) -> Iterator[pb.Report]:
+        """A status, and then the answers to the leader's requests."""
+        member, epoch = self._member, self.plan.epoch if self.plan else 0
+        yield status_report(member, epoch, leaving=self._leaving, with_load=with_load and epoch > 0)
         if self._positions_wanted:
             self._positions_wanted = False
-            ids, xy, *kinds = self._member.positions()
-            packed = kinds[0].astype(np.uint8).tobytes() if kinds else b""
-            positions = pb.Positions(ids=ids.tolist(), xy=xy.ravel().tolist(), kinds=packed)
-            yield pb.Report(positions=positions)
+            yield positions_report(member)
         while self._entities_wanted:
-            entity = pb.Entity(id=self._entities_wanted.pop())
-            if found := self._member.describe(entity.id):
-                entity.kind, entity.fields = found[0], json.dumps(fields_to_json(found[1]))
-            yield pb.Report(entity=entity)
-
-    def _status(self, with_load: bool) -> pb.Status:
-        member = self._member
-        load = member.load() if with_load and self.plan else None
-        return pb.Status(
-            epoch=self.plan.epoch if self.plan else 0,
-            load=load and load_message(*load, member.owner_counts(), member.measured_load()),
-            leaving=self._leaving,
-            unreachable=self._member.unreachable(),
-            generation=self._member.reclaimed(),
-            redis_down=self._member.redis_down(),
-        )
+            yield entity_report(member, self._entities_wanted.pop())
 
     def _pulse_while_stalled(self, ended: threading.Event) -> None:
         """Runs in a thread, and keeps the server alive while a long tick holds up the loop."""

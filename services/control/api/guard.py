@@ -68,8 +68,10 @@ class Guard:
     def _refusal(self, scope: Scope, headers: Headers) -> tuple[int, str] | None:
         host, origin = headers.get("host", ""), headers.get("origin")
         same_origin = origin is None or origin.partition("://")[2].lower() == host.lower()
+        # A proxy may rewrite the host. No page can set this header.
+        same_origin |= headers.get("sec-fetch-site") == "same-origin"
         if not same_origin and _host_of(origin or "") not in self._allowed:
-            return 403, "a page from another origin cannot use this API"
+            return 403, "a page from another origin can use this API only if in --allowed-hosts"
         has_token = authorises(headers.get("authorization", ""), self._token)
         if not (has_token or scope["path"] in _PROBES or self._is_own_name(_host_of(f"//{host}"))):
             return 403, f"{host!r} is not among this balancer's names; add it to --allowed-hosts"

@@ -102,7 +102,7 @@ class Leader:
     def admit(self, registration: pb.Registration, now: float) -> MemberState:
         """Raises InputError, ConflictError or FencedError if the member is refused."""
         check_registration(registration, self.plan.epoch)
-        if registration.epoch > self.plan.epoch and not self.reclaiming:
+        if registration.epoch > self.plan.epoch and self.plan.servers and not self.reclaiming:
             # Redis has lost that plan, and so perhaps the latest checkpoints and handoffs too.
             self._generation, self._readmitting = self._rng.randbytes(8).hex(), False
             self.reclaiming, self._reclaiming_since = True, now

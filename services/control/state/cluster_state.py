@@ -40,7 +40,7 @@ class ClusterState:
         plan = Plan(0, (), np.full(cell_count, NOBODY, np.int32), stored.generation)
         return ClusterState(
             store,
-            Plan.of(pb.Plan.FromString(fields["plan"])) if "plan" in fields else plan,
+            Plan.from_message(pb.Plan.FromString(fields["plan"])) if "plan" in fields else plan,
             StrategyChoice.model_validate_json(fields["strategy"]),
             _SWAPS.validate_json(fields.get("swaps", b"[]")),
             deque(map(HistoryEntry.model_validate_json, stored.history), HISTORY_LENGTH),

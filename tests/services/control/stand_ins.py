@@ -12,7 +12,8 @@ from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.services.protocol.load_reports import MeasuredLoad
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
-from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.balancer_client import BalancerClient, fetch_world
+from zonemesh.services.runtime.balancer_member import Member
 from zonemesh.services.runtime.tasks import cancel_and_wait
 
 

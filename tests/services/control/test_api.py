@@ -188,6 +188,8 @@ def test_page_from_another_origin_cannot_use_the_api(live):
 
     assert status(origin=live.cluster.url).status_code == 200
     assert status(origin="http://other.example.com").status_code == 403
+    through_proxy = {"origin": "https://proxy.example.com", "sec-fetch-site": "same-origin"}
+    assert status(**through_proxy).status_code == 200
     assert status(origin="null").status_code == 403
     assert status(host="other.example.com").status_code == 403
     assert status(host="ops.example.com").status_code == 200

@@ -252,6 +252,14 @@ def test_member_that_saw_a_plan_which_redis_lost_starts_a_generation_and_readmit
         sim.join("fenced-long-ago", incarnation=5)
 
 
+def test_gateway_that_outlived_all_else_raises_the_epoch_and_holds_no_joins_up():
+    sim = SimulatedFleet()
+    sim.join("gateway", role=pb.ROLE_GATEWAY, epoch=40)
+    sim.join("a")
+    sim.run(0.25)
+    assert (sim.leader.plan.epoch, sim.leader.plan.generation) == (41, "first")
+
+
 def test_no_registration_makes_the_others_epochs_unacceptable():
     sim = SimulatedFleet("a")
     with pytest.raises(InputError):
