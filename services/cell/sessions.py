@@ -73,6 +73,9 @@ class Sessions:
     def count_absence(self, tick: int) -> Int64Array:
         """Adds a tick to the time that players have been away. Returns the rows past the grace."""
         table, records = self._table, self._table.records
+        if table.rows["driven"].all():
+            records["away"] = 0
+            return np.zeros(0, np.int64)
         absent = ~table.rows["driven"] & (table.ids >= FIRST_PLAYER_ID)
         milliseconds = round(1000 * self._tick * (tick + 1)) - round(1000 * self._tick * tick)
         away = (np.minimum(records["away"], _GONE_FOR_GOOD) + milliseconds) * absent

@@ -2,23 +2,25 @@
 
 import logging
 import math
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from zonemesh.arrays import Positions
+from zonemesh.arrays import EntityIds, Positions
 from zonemesh.errors import InputError
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.game.scene import Scene
+from zonemesh.rows import take_rows
 from zonemesh.services.cell.borders import warm_up_rule
 from zonemesh.services.cell.calls import GAME_ERRORS
 from zonemesh.services.cell.server import CellServer, Limits, Output
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.records import FIRST_PLAYER_ID
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
-from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
+from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
 from zonemesh.services.store.batches import Written
 from zonemesh.services.store.creation import new_records
 from zonemesh.world.grid import World
@@ -28,45 +30,72 @@ _INPUT_SECONDS = 0.5
 """The time between a made-up player's inputs."""
 _WARM_UP_PLAYERS = 10
 
+ChooseInputs = Callable[[FrameBatch, EntityIds], Mapping[int, bytes]]
+"""Given the last views and some avatars, returns inputs by avatar."""
+
 
 class WarmUpServer:
     """A server that owns the whole world, with a player at each of the places `xy`."""
 
-    def __init__(self, game: Game, limits: Limits, xy: Positions, **options: Any) -> None:
-        """`options` go to `CellServer`."""
+    def __init__(
+        self,
+        game: Game,
+        limits: Limits,
+        xy: Positions,
+        bots: ChooseInputs | None = None,
+        **options: Any,
+    ) -> None:
+        """Without `bots`, the players send inputs of all zeros. `options` go to `CellServer`."""
         plan = Plan(1, (pb.Server(incarnation=_ME),), np.zeros(game.world.cells, np.int32), "")
-        self.server, self._ticks = CellServer(game, limits, _ME, plan, **options), 0
+        self.server, self._bots = CellServer(game, limits, _ME, plan, **options), bots
         records = new_records(game, plan, Rulebook(game).spawn(xy, [""] * len(xy)))
         records["id"], records["slot"] = FIRST_PLAYER_ID + np.arange(len(xy)), np.arange(len(xy))
         records["gateway"], records["version"] = GATEWAY, 1
         self.server.table.add(records)
-        self._last_id = FIRST_PLAYER_ID + len(xy)
+        self._ticks, self._views = 0, FrameBatch()
+        self._next_number = FIRST_PLAYER_ID + len(xy)
+        """For new entities' ids and messages' stamps."""
 
-    def tick(self) -> Output:
-        """A tick in which some players send an input of all zeros."""
+    def next_inputs(self) -> PlayerBatch:
+        """What the gateway would send before the next tick."""
         layout = self.server.layout
         every = layout.ticks(_INPUT_SECONDS)
         records = self.server.table.records[self._ticks % every :: every]
-        records = records[records["gateway"] == GATEWAY]
+        records = take_rows(records, records["gateway"] == GATEWAY)
         inputs = np.zeros(len(records), layout.input)
         inputs["avatar"], inputs["message"]["number"] = records["id"], records["applied"] + 1
-        self.server.on_gateway_batch(GATEWAY, PlayerBatch(inputs=inputs.tobytes()))
+        if self._bots:
+            chosen = self._bots(self._views, records["id"])
+            inputs = inputs[np.isin(inputs["avatar"], list(chosen))]
+            bodies, packed = inputs["message"]["input"], map(chosen.get, inputs["avatar"].tolist())
+            bodies[:] = np.frombuffer(b"".join(filter(None, packed)), bodies.dtype)
+        heard = max((block.sequence for block in self._views.events), default=0)
+        return PlayerBatch(inputs=inputs.tobytes(), events_heard=heard)
+
+    def tick(self, inputs: PlayerBatch | None = None) -> Output:
+        """Runs a tick, by default with `next_inputs`."""
+        self.server.on_gateway_batch(GATEWAY, inputs or self.next_inputs())
         self._ticks += 1
-        return self.server.tick(self._ticks, [GATEWAY])
+        output = self.server.tick(self._ticks, [GATEWAY])
+        [self._views] = output.frames.get(GATEWAY, [FrameBatch()])
+        return output
 
     def write(self) -> None:
-        """Takes the batch that is due, if any, as written. Of its effects, only creations count."""
+        """Stands in for Redis: confirms the batch that is due, with its entities and messages."""
         if not (batch := self.server.next_batch()):
             return
         batch.arguments()
-        created = []
-        for action, records, _ in batch.effects:
+        created, mail = [], []
+        for action, rows, _ in batch.effects:
+            numbers = self._next_number + np.arange(len(rows), dtype=np.uint64)
+            self._next_number += len(rows)
             if action == "create":
-                unnumbered = np.flatnonzero(records["id"] == 0)
-                records["id"][unnumbered] = self._last_id + np.arange(len(unnumbered))
-                records["version"], self._last_id = 1, self._last_id + len(unnumbered)
-                created += [record.tobytes() for record in records]
-        self.server.on_store_reply(Written(pending=created))
+                rows["id"], rows["version"] = np.where(rows["id"], rows["id"], numbers), 1
+                created += [row.tobytes() for row in rows]
+            elif action == "send":
+                rows["stamp"] |= numbers
+                mail += [row.tobytes() for row in rows]
+        self.server.on_store_reply(Written(pending=created, mail=mail))
 
 
 def even_crowd(players: int, in_view: int) -> tuple[World, Positions]:
