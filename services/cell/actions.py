@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from traceback import format_exception_only
 
 import numpy as np
 
@@ -136,7 +137,7 @@ class Actions:
 
 
 def _reason(cause: BaseException | str) -> str:
-    text = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
+    text = cause if isinstance(cause, str) else "".join(format_exception_only(cause)).strip()
     return text[:REASON_SIZE]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from zonemesh.arrays import Int64Array, StructArray
 from zonemesh.game.rulebook import Rulebook
-from zonemesh.rows import concat_rows, copy_rows, take_rows
+from zonemesh.rows import concat_rows, take_rows
 from zonemesh.services.cell.calls import GAME_ERRORS, Calls, Rule, Surroundings
 from zonemesh.services.cell.table import Selection, Table
 from zonemesh.services.protocol.records import FIRST_PLAYER_ID
@@ -46,9 +46,9 @@ class Culprits:
                 self._keep_samples(table, before["state"])
             return
         rows = np.arange(len(table))[rows]
-        if on_fresh := self.try_fresh(table, self._nobody):
+        if on_fresh := self._try_fresh(table, self._nobody):
             self._report_broken(table, on_fresh)
-        elif self.try_fresh(table, self._calls.surroundings):
+        elif self._try_fresh(table, self._calls.surroundings):
             self._counts["game_error"] += 1
             self._calls.report("a step fails on what its entities see, so they wait", error)
             for other in self._tables:
@@ -62,32 +62,42 @@ class Culprits:
             for index, failure in failures.items():
                 self._set_aside(table, rows[index], failure)
 
-    def try_fresh(self, table: Table, others: Surroundings) -> BaseException | None:
-        """Steps fresh entities of the table's kind among `others`. Returns an error if all fail."""
-        kind, error = table.kind.index, None
+    def step_fresh(self) -> None:
+        """Steps fresh entities of every kind, and keeps nothing."""
+        for table in self._tables:
+            self._try_fresh(table, self._nobody)
+
+    def _try_fresh(self, table: Table, others: Surroundings) -> BaseException | None:
+        """Steps fresh entities of the table's kind among `others`, alone and together.
+
+        Returns:
+            An error if they fail in a way that none of them can be blamed for.
+        """
+        kind = table.kind.index
         if kind not in self._samples:
             with suppress(*GAME_ERRORS):
                 self._keep_samples(table, self._fresh_states(kind))
-        samples, rule = self._samples.get(kind), Rule(self._rulebook.kinds[kind].step)
-        for row in range(len(samples)) if samples else ():
-            assert samples is not None
-            own = copy_rows(samples.as_ghosts()["seen"][row : row + 1])
+        if not (samples := self._samples.get(kind)):
+            return None
+        rows = np.arange(len(samples))
+        alone = [self._try_step(samples, row, others) for row in rows[:, None]]
+        if any(alone):
+            return alone[0] if all(alone) else None
+        return self._try_step(samples, rows, others)
 
-            def surroundings(of: int, own: StructArray = own) -> StructArray:
-                return concat_rows([own, others(of)]) if of == kind else others(of)
+    def _try_step(
+        self, table: Table, rows: Int64Array, others: Surroundings
+    ) -> BaseException | None:
+        kind, own = table.kind.index, take_rows(table.as_ghosts()["seen"], rows)
 
-            try:
-                self._calls.call(samples, np.array([row]), rule, surroundings)
-            except GAME_ERRORS as raised:
-                error = raised
-            else:
-                return None
-        return error
+        def surroundings(of: int) -> StructArray:
+            return concat_rows([own, others(of)]) if of == kind else others(of)
 
-    def step_fresh(self) -> None:
-        """Steps fresh entities of every kind, each alone, and keeps nothing."""
-        for table in self._tables:
-            self.try_fresh(table, self._nobody)
+        try:
+            self._calls.call(table, rows, Rule(self._rulebook.kinds[kind].step), surroundings)
+        except GAME_ERRORS as error:
+            return error
+        return None
 
     def _fresh_states(self, kind: int) -> StructArray:
         if kind:
@@ -115,7 +125,7 @@ class Culprits:
                 return take_rows(table.as_ghosts()["seen"], rows)
             return self._nobody(kind)
 
-        if not len(rows) or not (error := self.try_fresh(failing, only_these)):
+        if not len(rows) or not (error := self._try_fresh(failing, only_these)):
             return
         if len(rows) == 1:
             self._set_aside(table, rows[0], error)

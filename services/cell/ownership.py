@@ -109,7 +109,7 @@ class Ownership:
         gone = [self._gone.get(entity, 0) for entity in records["id"].tolist()]
         new = ~held & (records["owner"] == self._me) & (records["version"] > gone)
         table.add(self._not_ending(take_rows(records, new)))
-        self._poll_due = True  # for their mail
+        self._poll_due |= bool(held.any())
 
     def add_effect(self, effect: Effect) -> None:
         """Keeps an effect for the next write. The caller marks its authors as unsettled."""

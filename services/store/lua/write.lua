@@ -63,6 +63,7 @@ local function move(id, record, target)
   elseif live(target) or not is_server(target) then
     store_owned(record, me, target, number_at(record, 5) + 1)
     if target == NO_OWNER then call('ZADD', LOGGED_OUT, now, id) end
+    if is_server(target) and call('EXISTS', mailbox(id)) == 1 then owners_to_wake[target] = true end
   else
     return false
   end

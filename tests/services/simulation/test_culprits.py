@@ -3,9 +3,9 @@
 import ctypes
 import time
 
-import numpy as np
 import pytest
 
+from tests.waiting import until
 from zonemesh.errors import InputError
 from zonemesh.game import walkers_codec as codec
 from zonemesh.game.walkers import Walkers
@@ -108,13 +108,16 @@ def test_a_game_that_fails_on_fresh_avatars_too_says_so_and_blames_nobody(make_c
     assert caplog.text.count("fails on a fresh avatar too") == 2
 
 
-def test_a_game_that_always_fails_is_refused_at_the_start():
-    class Broken(Walkers):
-        def step(self, states, scene):
-            states["helth"] += 1
-
-    with pytest.raises(InputError, match=r"fails on fresh avatars.*helth"):
-        warm_up(Broken(World()), Limits(10, 30))
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (lambda game, states, scene: states["helth"], "helth"),
+        (lambda game, states, scene: bool(states["x"]), "more than one element"),
+    ],
+)
+def test_a_game_that_fails_on_any_avatars_is_refused_at_the_start(step, cause):
+    with pytest.raises(InputError, match=f"fails on fresh avatars.*{cause}"):
+        warm_up(type("Broken", (Walkers,), {"step": step})(World()), Limits(10, 30))
 
 
 @pytest.mark.parametrize("released", [True, False])
@@ -151,14 +154,9 @@ def hang():
     ctypes.PyDLL(None).sleep(1000)
 
 
-def run_until_set_aside(cluster):
+def run_until(cluster, condition):
     """Forks run in real time, so this waits for them as it ticks."""
-
-    def found():
-        time.sleep(0.01)
-        return any(set_aside(cluster))
-
-    cluster.run_until(found, ticks=2000)
+    until(lambda: cluster.run(1) or condition())
 
 
 @pytest.fixture
@@ -177,7 +175,7 @@ def test_a_step_that_kills_its_server_is_pinned_on_its_culprit_after_one_death(
     culprit.send(POISON)
     others[0].send(codec.walk_to(9, 5, 5))
     cluster.fence(1)
-    run_until_set_aside(cluster)
+    run_until(cluster, lambda: any(set_aside(cluster)))
     cluster.run(20)
     [entity], messages = set_aside(cluster)
     assert (entity.id, messages) == (culprit.session.avatar, [])
@@ -193,7 +191,7 @@ def test_a_gift_that_crashes_its_server_is_set_aside_and_not_its_receiver(make_c
     cluster.cells[1].alive = False
     giver.send(codec.give(receiver.session.avatar))
     cluster.fence(1)
-    run_until_set_aside(cluster)
+    run_until(cluster, lambda: any(set_aside(cluster)))
     cluster.run(5)
     avatars, [gift] = set_aside(cluster)
     assert (avatars, gift.sender, receiver.playing) == ([], giver.session.avatar, True)
@@ -209,6 +207,22 @@ def test_kills_from_outside_set_nobody_aside_and_probation_ends(make_cluster):
         cluster.fence(owner)
         cluster.run(3)
     assert cluster.records()[player.session.avatar]["probation"] > 0
-    cluster.run_until(lambda: not np.any(cluster.records()[player.session.avatar]["probation"]))
+    run_until(cluster, lambda: cluster.records()[player.session.avatar]["probation"] == 0)
     assert set_aside(cluster) == ([], [])
     assert player.playing
+
+
+@pytest.mark.slow
+def test_a_step_that_is_only_slow_sets_nobody_aside(make_cluster, monkeypatch):
+    class Slow(Walkers):
+        def step(self, states, scene):
+            time.sleep(0.01)
+
+    monkeypatch.setattr(probation, "_TRIAL_SECONDS", 0)
+    cluster = make_cluster(game=Slow, probation=True)
+    [player] = cluster.join((5, 5))
+    cluster.cells[1].alive = False
+    player.send(codec.steer(0, 0))
+    cluster.fence(1)
+    run_until(cluster, lambda: player.session.durable)
+    assert (set_aside(cluster), player.playing) == (([], []), True)

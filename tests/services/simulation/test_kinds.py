@@ -187,3 +187,15 @@ def test_the_game_hears_once_of_a_login_and_once_of_the_logout(make_cluster):
     player.connect()
     cluster.run(5)
     assert [record["topic"] for record in cluster.outbox()] == ["in", "out", "in"]
+
+
+def test_no_payment_waits_for_long_while_its_receiver_changes_hands(cluster):
+    payer, payee = join(cluster, 45, 5)
+    for tick in range(40):
+        if tick % 4 == 0:
+            cluster.replan([1 + tick // 4 % 2, 1, 2, 2, 3, 3])
+        paid = 100 - payer.session.me.coins
+        payer.send(act(PAY, payee.session.avatar))
+        cluster.run(1)
+        assert payee.session.me.coins == 100 + paid
+    assert payee.session.frame.version > 5

@@ -24,10 +24,10 @@ def command(in_view: int, share: float, bot: str | None, game: str, view_limit: 
     """Measure the capacity to give a cell server here."""
     from zonemesh.loadgen.batch_bots import BatchBots
     from zonemesh.plugins import load_object
-    from zonemesh.world.grid import World
     from zonemesh.services.cell.capacity import Trial, measure_capacity
     from zonemesh.services.protocol.layout import load_game
     from zonemesh.services.runtime import event_loop
+    from zonemesh.world.grid import World
 
     def tell(trial: Trial) -> None:
         figures = f"{trial.players:>7,} players, load {trial.load:>9,.0f}"
