@@ -11,7 +11,7 @@ import numpy as np
 from zonemesh.game.contract import Game
 from zonemesh.services.cell.server import Limits
 from zonemesh.services.cell.streams import Streams
-from zonemesh.services.cell.warm_up import GATEWAY, WarmUpServer, even_crowd, warm_up
+from zonemesh.services.cell.warm_up import GATEWAY, ChooseInputs, WarmUpServer, even_crowd, warm_up
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import PlayerBatch
@@ -38,7 +38,12 @@ class Trial(NamedTuple):
 
 
 async def measure_capacity(
-    game: type[Game], view_limit: int, in_view: int, share: float, tell: Callable[[Trial], None]
+    game: type[Game],
+    view_limit: int,
+    in_view: int,
+    share: float,
+    bots: ChooseInputs | None,
+    tell: Callable[[Trial], None],
 ) -> Trial:
     """The trial whose crowd took about `share` of a core. Its frames really go over TCP."""
     limits, settings = Limits(view_limit, math.inf), Settings(secrets.token_hex())
@@ -53,7 +58,7 @@ async def measure_capacity(
         try:
             players = max(_FIRST_PLAYERS, 4 * in_view)
             for _ in range(_MOST_TRIALS):
-                tell(trial := await _trial(game, limits, players, in_view, streams))
+                tell(trial := await _trial(game, limits, players, in_view, bots, streams))
                 if abs(trial.share / share - 1) < 0.15 or players in (1, _MOST_PLAYERS):
                     break
                 players = round(np.clip(players * min(share / trial.share, 8), 1, _MOST_PLAYERS))
@@ -63,10 +68,15 @@ async def measure_capacity(
 
 
 async def _trial(
-    game: type[Game], limits: Limits, players: int, in_view: int, streams: Streams
+    game: type[Game],
+    limits: Limits,
+    players: int,
+    in_view: int,
+    bots: ChooseInputs | None,
+    streams: Streams,
 ) -> Trial:
     world, xy = even_crowd(players, in_view)
-    made_up, beat = WarmUpServer(game(world), limits, xy), ticks(period=1 / game.tick_rate)
+    made_up, beat = WarmUpServer(game(world), limits, xy, bots), ticks(period=1 / game.tick_rate)
     made_up.write()
     made_up.tick()
     while GATEWAY not in streams.gateways:
@@ -74,7 +84,10 @@ async def _trial(
     began = time.process_time()
     # One second, so that one checkpoint and one report of the load are in the trial.
     for _ in range(game.tick_rate):
-        streams.gateways[GATEWAY].put(*made_up.tick().frames[GATEWAY])
+        paused = time.process_time()
+        inputs = made_up.next_inputs()
+        began += time.process_time() - paused
+        streams.gateways[GATEWAY].put(*made_up.tick(inputs).frames[GATEWAY])
         made_up.write()
         await anext(beat)
     load = float(made_up.server.load().weights.sum())
