@@ -95,7 +95,7 @@ class Calls:
         if not len(rows) or not (error := self.run(table, rows, rule)):
             return {}
         if len(rows) == 1:
-            self._counts["game_error"] += 1
+            self.count_error()
             return {0: error}
         half = len(rows) // 2
         first = self.run_each(table, rows[:half], rule.part(slice(half)))
@@ -115,6 +115,9 @@ class Calls:
         else:
             rule.method(states, rule.given.copy(), scene)
         return states, draws, scene
+
+    def count_error(self) -> None:
+        self._counts["game_error"] += 1
 
     def report(self, problem: str, error: BaseException | None, *values: object) -> None:
         """Logs a problem, which may hold placeholders for `values`, unless it did just now."""

@@ -1,6 +1,5 @@
 """When a `step` raises: finding the entities that cause it, so that all the others play on."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -27,10 +26,9 @@ class Culprits:
         tables: Sequence[Table],
         calls: Calls,
         set_aside: Callable[[Table, int, BaseException], None],
-        counts: Counter[str],
     ) -> None:
         self._rulebook, self._tables, self._calls = rulebook, tables, calls
-        self._set_aside, self._counts = set_aside, counts
+        self._set_aside = set_aside
         self._samples: dict[int, Table] = {}
         self.broken: BaseException | None = None
         """What the game last raised on fresh entities."""
@@ -49,12 +47,12 @@ class Culprits:
         if on_fresh := self._try_fresh(table, self._nobody):
             self._report_broken(table, on_fresh)
         elif self._try_fresh(table, self._calls.surroundings):
-            self._counts["game_error"] += 1
+            self._calls.count_error()
             self._calls.report("a step fails on what its entities see, so they wait", error)
             for other in self._tables:
                 self._blame_seen(table, other, np.flatnonzero(~other.rows["ended"]))
         elif not (failures := self._calls.run_each(table, rows, rule)):
-            self._counts["game_error"] += 1
+            self._calls.count_error()
             self._calls.report("a step failed, but on no single entity", error)
         elif table.kind.saved and len(failures) == len(rows) > 1 and kind not in self._samples:
             self._report_broken(table, error)
@@ -135,7 +133,7 @@ class Culprits:
 
     def _report_broken(self, table: Table, error: BaseException) -> None:
         self.broken = error
-        self._counts["game_error"] += 1
+        self._calls.count_error()
         problem = (
             "the game's step fails on a fresh %s too, so the fault is in the game and nobody is "
             "set aside; all of that kind stand still until it is fixed"

@@ -8,7 +8,6 @@ entity on which the failure repeats is set aside, so a kill or a freeze from out
 
 import faulthandler
 import signal
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -59,10 +58,9 @@ class Probation:
         culprits: Culprits,
         actions: Actions,
         delivery: Delivery,
-        counts: Counter[str],
     ) -> None:
         self._tables = [table for table in tables if table.kind.saved]
-        self._calls, self._culprits, self._counts = calls, culprits, counts
+        self._calls, self._culprits = calls, culprits
         self._actions, self._delivery = actions, delivery
         self._inquiries: list[_Inquiry] = []
         self._forks: list[Fork] = []
@@ -134,7 +132,7 @@ class Probation:
             return
         hung = status == -signal.SIGALRM
         failure = f"hangs for over {_HANG_SECONDS:g} s" if hung else "crashes the interpreter"
-        self._counts["game_error"] += 1
+        self._calls.count_error()
         if stage == STARTED:
             problem = "the game's step %s on fresh entities too, so nobody is set aside"
             self._calls.report(problem, None, failure)

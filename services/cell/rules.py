@@ -1,30 +1,86 @@
-"""Running the game over the tables: inputs, steps, and notices of logins and logouts."""
+"""All of a tick's calls to the game, in order: logins, messages, inputs, steps and logouts."""
+
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from zonemesh.arrays import Int64Array, StructArray
+from zonemesh.arrays import EntityIds, Int64Array, StructArray
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.rows import take_rows
+from zonemesh.services.cell.actions import Actions
 from zonemesh.services.cell.calls import Calls, Rule
 from zonemesh.services.cell.culprits import Culprits
+from zonemesh.services.cell.delivery import Delivery
 from zonemesh.services.cell.input_order import assign_turns
+from zonemesh.services.cell.metering import Metering
+from zonemesh.services.cell.probation import Probation
+from zonemesh.services.cell.routing import Router
 from zonemesh.services.cell.table import ALL, Table
+from zonemesh.services.protocol.layout import Layout
 
 
 class Rules:
     """Calls the game's methods for the entities that are due."""
 
     def __init__(
-        self, rulebook: Rulebook, avatars: Table, calls: Calls, culprits: Culprits
+        self,
+        rulebook: Rulebook,
+        layout: Layout,
+        tables: Sequence[Table],
+        calls: Calls,
+        actions: Actions,
+        router: Router,
+        metering: Metering,
+        vets_suspects: bool,
     ) -> None:
-        self._rulebook, self._avatars = rulebook, avatars
-        self._calls, self._culprits = calls, culprits
+        self._rulebook, self._tables, self._avatars = rulebook, tables, tables[0]
+        self._calls, self._metering, self._vets_suspects = calls, metering, vets_suspects
+        self.culprits = Culprits(rulebook, tables, calls, actions.set_aside)
+        self.delivery = Delivery(rulebook, layout, tables, calls, actions, router)
+        self._probation = Probation(tables, calls, self.culprits, actions, self.delivery)
         fields = rulebook.game.input
         self._floats = [name for name in fields.names or () if fields[name].base.kind == "f"]
         self._steps = [rulebook.overrides(kind, "step") for kind in range(len(rulebook.kinds))]
         self._has_notices = rulebook.overrides(0, "on_login") or rulebook.overrides(0, "on_logout")
 
-    def apply(self, inputs: StructArray) -> None:
+    def play(self, inputs: StructArray, absent: Int64Array) -> EntityIds:
+        """Plays one tick.
+
+        Args:
+            inputs: Those that have come from the gateways.
+            absent: The rows of the avatars whose grace period is over.
+
+        Returns:
+            The ids of the avatars that now log out.
+        """
+        play = partial(self._play, inputs, absent)
+        if self._vets_suspects:
+            self._probation.vet(play)
+        logouts = play()
+        self._probation.count_down(round(1000 * self._rulebook.tick_seconds))
+        for table in filter(len, self._tables):
+            frozen = table.rows["frozen"]
+            frozen -= frozen > 0
+        return logouts
+
+    def _play(self, inputs: StructArray, absent: Int64Array) -> EntityIds:
+        avatars = self._avatars
+        if self._has_notices:
+            self._announce(np.flatnonzero(avatars.rows["driven"]), logged_in=True)
+        self.delivery.deliver()
+        if len(inputs) and len(avatars):
+            self._apply(inputs)
+            self._metering.count_inputs(len(inputs))
+        for table in self._tables:
+            with self._metering.timing(table.kind.index):
+                self._step(table)
+        if self._has_notices and len(absent):
+            self._announce(absent, logged_in=False)
+            absent = absent[~avatars.records["logged_in"][absent]]
+        return avatars.ids[absent]
+
+    def _apply(self, inputs: StructArray) -> None:
         """Applies each input that is its avatar's next, and comes from its present session.
 
         One on which the game fails is skipped, as it would fail again on any server.
@@ -49,24 +105,12 @@ class Rules:
                 self._calls.report(problem, error, table.ids[rows[now[index]]])
         table.rows["driven"] = driven
 
-    def step(self, table: Table) -> None:
+    def _step(self, table: Table) -> None:
         if not self._steps[table.kind.index] or not (active := table.active()).any():
             return
         rule = Rule(self._rulebook.kinds[table.kind.index].step)
         rows = ALL if active.all() else np.flatnonzero(active)
-        self._culprits.step(table, rows, rule)
-
-    def announce_logins(self) -> None:
-        if self._has_notices:
-            table = self._avatars
-            self._announce(np.flatnonzero(table.rows["driven"]), logged_in=True)
-
-    def announce_logouts(self, rows: Int64Array) -> Int64Array:
-        """Returns those of `rows` that the game has now heard are leaving."""
-        if self._has_notices and len(rows):
-            self._announce(rows, logged_in=False)
-            return rows[~self._avatars.records["logged_in"][rows]]
-        return rows
+        self.culprits.step(table, rows, rule)
 
     def _announce(self, rows: Int64Array, logged_in: bool) -> None:
         table, name = self._avatars, "on_login" if logged_in else "on_logout"

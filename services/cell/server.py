@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,16 +14,13 @@ from zonemesh.rows import take_rows
 from zonemesh.services.cell.actions import Actions
 from zonemesh.services.cell.borders import SoftBorders
 from zonemesh.services.cell.calls import Calls
-from zonemesh.services.cell.census import Census, take_census
-from zonemesh.services.cell.culprits import Culprits
-from zonemesh.services.cell.delivery import Delivery
+from zonemesh.services.cell.census import take_census
 from zonemesh.services.cell.frames import Frames
 from zonemesh.services.cell.ghosts import Ghosts
-from zonemesh.services.cell.leavers import mark_leavers
+from zonemesh.services.cell.leavers import Leavers
 from zonemesh.services.cell.metering import Metering
 from zonemesh.services.cell.ownership import Ownership, Unsaved
 from zonemesh.services.cell.peers import Peers
-from zonemesh.services.cell.probation import Probation
 from zonemesh.services.cell.routing import Router
 from zonemesh.services.cell.rules import Rules
 from zonemesh.services.cell.sessions import Sessions
@@ -36,13 +31,10 @@ from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.load_reports import OwnerCounts
 from zonemesh.services.protocol.mesh_rows import SESSION
 from zonemesh.services.protocol.plans import FleetLoads, Plan
-from zonemesh.services.protocol.records import NO_OWNER
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, GhostBatch, PlayerBatch
 from zonemesh.services.store.batches import Batch, Written
 from zonemesh.services.store.schema import schema_text
 
-_QUIET_SECONDS = 0.2
-"""Handoffs wait so long after a plan, and at least two ticks, for new owners to get ghosts."""
 _SWEEP_SECONDS = 1.0
 """For so long after a server has gone, every tick looks in Redis for the entities that it left."""
 
@@ -93,7 +85,7 @@ class CellServer:
         """The avatars."""
         saved, schema = [t for t in tables if t.kind.saved], schema_text(rulebook.catalog)
         self.ownership = Ownership(me, plan.generation, saved, layout, schema, self._keep_departed)
-        self._world, self._borders = world, SoftBorders(world, me, layout.tick, limits.view)
+        self._borders = SoftBorders(world, me, layout.tick, limits.view)
         self._ghosts = ghosts = [Ghosts(table, layout) for table in tables]
         self._territory = Territory(world, game.speed_limit, me, layout.tick)
         self._peers = Peers(me, layout, tables, ghosts, self._territory)
@@ -105,13 +97,14 @@ class CellServer:
             rulebook, layout, tables, self.ownership, self._unsaved, router, self._frames, counts
         )
         self._calls = calls = Calls(rulebook, tables, ghosts, actions.carry_out, counts)
-        self.culprits = Culprits(rulebook, tables, calls, actions.set_aside, counts)
-        self._rules = Rules(rulebook, self.table, calls, self.culprits)
-        self._delivery = Delivery(rulebook, layout, tables, calls, actions, router)
-        self._probation = Probation(tables, calls, self.culprits, actions, self._delivery, counts)
         self.metering = Metering(rulebook, tables, calls, limits.view, cpu_clock)
-        self._forks = probation
-        self._ticks = self._planned_at = self._sweep_ends = 0
+        self.rules = Rules(
+            rulebook, layout, tables, calls, actions, router, self.metering, probation
+        )
+        self._leavers = Leavers(
+            me, world, layout, tables, ghosts, self._territory, self._borders, self.metering
+        )
+        self._ticks = self._sweep_ends = 0
         self._inputs: list[bytes] = []
         self.follow(plan)
         actions.create_characters()
@@ -146,11 +139,7 @@ class CellServer:
         self._unsaved.follow(self._territory.peers)
         if peers - self._territory.peers or not self._ticks:
             self._sweep_ends = self._ticks + self.layout.ticks(_SWEEP_SECONDS)
-        if (reassigned := before != self._territory.owners).any():
-            self._planned_at = self._ticks
-        for table in self.tables:
-            table.rows["forced"] |= reassigned[table.records["cell"]]
-            table.rows["leaving"] = False
+        self._leavers.on_plan(before != self._territory.owners, self._ticks)
         self._actions.plan, self.ownership.generation = plan, plan.generation
         self.ownership.poll()
 
@@ -160,9 +149,8 @@ class CellServer:
     def on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
         """Takes any message from a gateway. A malformed one is logged and dropped."""
         inputs, parts = batch.inputs, (batch.attached, batch.detached, batch.left)
-        if len(inputs) % self.layout.input.itemsize or any(
-            len(p) % SESSION.itemsize for p in parts
-        ):
+        has_broken_session = any(len(part) % SESSION.itemsize for part in parts)
+        if has_broken_session or len(inputs) % self.layout.input.itemsize:
             self._calls.report("a malformed message from gateway %d is dropped", None, gateway)
             return
         attached, detached, left = parts
@@ -212,7 +200,7 @@ class CellServer:
         if self.ownership.reclaimed != reclaimed:
             self._actions.create_characters()
         if written:
-            self._delivery.on_mailboxes(written.mail)
+            self.rules.delivery.on_mailboxes(written.mail)
             for peer in sorted(self._territory.peers.intersection(written.to_wake)):
                 self._peers.to(peer).wake = True
         self._sessions.attach_parked(self._ticks)
@@ -227,7 +215,9 @@ class CellServer:
         """The load of this server's entities of all kinds."""
         for ghosts in self._ghosts:
             ghosts.update(self._ticks)
-        return self.metering.load(self._ticks, self._take_census())
+        return self.metering.load(
+            self._ticks, take_census(self.tables, self._ghosts, self.incarnation)
+        )
 
     def owner_counts(self) -> OwnerCounts:
         """As of the last `load`."""
@@ -264,15 +254,12 @@ class CellServer:
 
         watching = self._sessions.mark_driven(gateways)
         absent = self._sessions.count_absence(tick)
-        play = partial(self._play, np.frombuffer(inputs, self.layout.input), absent)
-        if self._forks:
-            self._probation.vet(play)
-        logouts, avatars = play(), len(self.table)
-        self._probation.count_down(round(1000 * self.layout.tick))
+        logouts = self.rules.play(np.frombuffer(inputs, self.layout.input), absent)
+        avatars = len(self.table)
         self._actions.end_tick(tick)
         if len(self.table) != avatars:
             watching = self._sessions.mark_driven(gateways)
-        self._mark_leavers(logouts)
+        self._leavers.mark(tick, logouts)
 
         own = [table.as_ghosts() for table in self.tables]
         output = Output(self._build_frames(watching, own, clock))
@@ -282,39 +269,6 @@ class CellServer:
         output.sizes["gateways"] = sum(batch.ByteSize() for [batch] in output.frames.values())
         output.sizes["servers"] = sum(batch.ByteSize() for batch in output.ghosts.values())
         return output
-
-    def _take_census(self) -> Census:
-        return take_census(self.tables, self._ghosts, self.incarnation)
-
-    def _play(self, inputs: StructArray, absent: Int64Array) -> EntityIds:
-        """Makes all of a tick's calls to the game. Returns the avatars that now log out."""
-        self._rules.announce_logins()
-        self._delivery.deliver()
-        if len(inputs) and len(self.table):
-            self._rules.apply(inputs)
-            self.metering.count_inputs(len(inputs))
-        for table in self.tables:
-            with self.metering.timing(table.kind.index):
-                self._rules.step(table)
-        return self.table.ids[self._rules.announce_logouts(absent)]
-
-    def _mark_leavers(self, logouts: EntityIds) -> None:
-        may_leave = self._ticks - self._planned_at > max(self.layout.ticks(_QUIET_SECONDS), 2)
-        chosen: list[Any] = [None] * len(self.tables)
-        if may_leave and self._borders.is_due(self._ticks):
-            census = self._take_census()
-            own = census.ids[: census.own]
-            costs = self.metering.costs_of(own) if self._borders.by_cost else None
-            servers = self._borders.choose(self._ticks, census, costs)
-            chosen = np.split(servers, np.cumsum([len(table) for table in self.tables]))
-        for table in filter(len, self.tables):
-            mark_leavers(table, self._world, self._territory, may_leave, chosen[table.kind.index])
-            frozen = table.rows["frozen"]
-            frozen -= frozen > 0
-        if len(logouts):
-            rows, held = self.table.find(logouts)
-            status = self.table.rows
-            status["target"][rows[held]], status["leaving"][rows[held]] = NO_OWNER, True
 
     def _build_frames(
         self, watching: dict[int, Mask], own: list[StructArray], clock: int

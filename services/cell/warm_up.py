@@ -121,7 +121,7 @@ def warm_up(game: Game, limits: Limits) -> None:
         warm_up_rule(game.world)
     finally:
         logging.disable(logging.NOTSET)
-    if error := made_up.server.culprits.broken:
+    if error := made_up.server.rules.culprits.broken:
         logging.getLogger(__name__).error("the game's step raised", exc_info=error)
         raise InputError(f"the game's step fails on fresh avatars or entities: {error!r}")
     _call_every_rule(Rulebook(game), made_up.server)

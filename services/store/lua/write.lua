@@ -11,6 +11,9 @@ if not live(me) then return {FENCED} end
 if kind ~= 'reclaim' and reclaiming() then return {WAIT} end
 if kind == 'reclaim' and reclaiming() then call('SET', SCHEMA, schema) end
 if not accepts(schema) then return {WAIT} end
+-- Holds off a migration while servers run. It is renewed seldom, as each write waits for the disk.
+local in_use = SCHEMA .. ':in-use'
+if call('PTTL', in_use) < 3500 then call('SET', in_use, 1, 'PX', 5000) end
 -- A batch can arrive late or twice. Once a later one has run, it never will.
 local seen = call('HMGET', counters, 'counter', 'landed')
 if number <= tonumber(seen[1] or 0) then return {WAIT} end

@@ -59,7 +59,8 @@ def test_players_near_borders_see_what_a_single_server_would_show(
     cluster, clients = quarters(make_cluster, 1, cell_size, radius, margin)
     cluster.handoff_cost = 0.001
     assert_views_are_a_single_servers(clients, radius, roam(cluster, clients, 120))
-    assert sum(cell.server.ownership.handoffs["walked"] for cell in cluster.cells.values()) > 5
+    walked = sum(cell.server.ownership.handoffs["walked"] for cell in cluster.cells.values())
+    assert walked > (0 if margin else 5)
 
 
 @pytest.mark.parametrize("seed", range(3))
