@@ -8,9 +8,10 @@ from typing import Any
 
 from zonemesh.errors import InputError
 
-STRATEGIES = ("ppo", "ppo-walker")
+STRATEGIES = ("ppo", "anneal", "ppo-walker")
 EVOLUTIONS = ("es", "nsr-es", "dvd-es")
-ALGORITHMS = ("ppo", "dqn", *EVOLUTIONS)
+TD3S = ("td3", "td3-population", "dvd-td3")
+ALGORITHMS = ("ppo", "dqn", *EVOLUTIONS, *TD3S)
 SCHEDULES = ("linear", "constant", "cosine")
 OBSERVATIONS = ("features", "planes", "crop")
 INVALID_ACTIONS = ("mask", "penalise", "end")
@@ -24,7 +25,7 @@ REWARD_TERMS = {
 }
 """The walker's penalties and their usual sizes. The first four are the paper's terms."""
 
-_WALKER_OPTIONS = ("observation", "invalid_actions", "reward")
+WALKER_OPTIONS = ("observation", "invalid_actions", "reward")
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,15 @@ class Material:
     world: str | None = None
     cases: int = 200
     """How many cases are made from scenarios."""
-    step: float = 1.0
+    step: float | None = None
+    """This and the rest are the options of `simulate`. None is the default, or a TOML file's."""
     gap: float | None = None
-    every: float = 5.0
+    every: float | None = None
     columns: str | None = None
+    where: tuple[str, ...] = ()
+    start: float | None = None
+    until: float | None = None
+    interpolate: bool | None = None
 
     @property
     def is_built_in(self) -> bool:
@@ -56,6 +62,8 @@ class TrainingConfig:
     seed: int = 0
     start_from: str | None = None
     """A policy file, or "shipped". None starts untrained."""
+    imitation_steps: int = 60_000
+    """For `ppo` with no `start_from`: the lists of moves on which it first imitates `anneal`."""
     learning_rate: float | None = None
     """None is the algorithm's usual one."""
     schedule: str = "linear"
@@ -72,12 +80,25 @@ class TrainingConfig:
         reward_terms(self.reward)
         if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise InputError("--learning-rate must be above 0 and at most 1")
-        if self.strategy == "ppo":
+        if self.algorithm in TD3S and self.strategy != "anneal":
+            raise InputError(
+                f"--algorithm {self.algorithm} needs continuous actions: add --strategy anneal"
+            )
+        if self.strategy != "ppo-walker":
             if self.algorithm == "dqn":
                 raise InputError("--algorithm dqn is a choice of --strategy ppo-walker only")
-            for name in _WALKER_OPTIONS:
+            for name in WALKER_OPTIONS:
                 if getattr(self, name) != getattr(TrainingConfig, name):
                     raise InputError(f"{_flag(name)} is a choice of --strategy ppo-walker only")
+
+    @property
+    def imitates(self) -> bool:
+        return self.strategy == "ppo" and self.start_from is None and self.imitation_steps > 0
+
+    @property
+    def policy_observation(self) -> str:
+        """The name that a policy's file gives to what it sees."""
+        return "moves" if self.strategy == "ppo" else self.observation
 
     @property
     def hidden(self) -> tuple[int, ...]:
@@ -97,7 +118,7 @@ class TrainingConfig:
                 value = getattr(part, field.name)
                 usual = value == field.default and field.name not in ("strategy", "steps", "seed")
                 if not usual and field.name not in ("material", "sources"):
-                    words += [_flag(field.name), str(value)]
+                    words += _option_words(field.name, value)
         return shlex.join(words)
 
     @staticmethod
@@ -105,7 +126,7 @@ class TrainingConfig:
         """A config from its own fields and its material's, side by side."""
         names = {field.name for field in dataclasses.fields(Material)}
         material = {name: value for name, value in values.items() if name in names}
-        material["sources"] = tuple(material.get("sources", ()))
+        material |= {name: tuple(material.get(name) or ()) for name in ("sources", "where")}
         rest = {name: value for name, value in values.items() if name not in names}
         return TrainingConfig(**rest, material=Material(**material))
 
@@ -131,4 +152,11 @@ def reward_terms(changes: str) -> dict[str, float]:
 
 
 def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--from" if name == "start" else "--" + name.replace("_", "-")
+
+
+def _option_words(name: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [_flag(name)] * value
+    values = value if isinstance(value, tuple) else (value,)
+    return [word for each in values for word in (_flag(name), str(each))]

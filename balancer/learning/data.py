@@ -1,17 +1,15 @@
 """The cases that a run trains on, and those held out to evaluate it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from zonemesh.arrays import Mask
 from zonemesh.balancer.learning.config import Material
-from zonemesh.balancer.offline.cases import Case, case_from, is_scenario, scenario_case
-from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS
-from zonemesh.world.files import read_setup
+from zonemesh.balancer.offline.cases import Case, case_from, scenario_case
+from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, is_scenario
 from zonemesh.world.grid import Setup, World
 
 # Published figures use the seeds from 100 to 999, so no run may train on those.
@@ -21,7 +19,17 @@ _HELD_OUT_SHARE = 0.2
 """The end of each trace, which is never trained on."""
 _SECONDS = 160.0
 # The other scenarios are left out, to show how a policy does on kinds of crowd that it never saw.
-_MIX = (*BENCHMARKS, "towns", "armies", "circle", "parties", "portals")
+_MIX = (
+    *BENCHMARKS,
+    "towns",
+    "armies",
+    "corridors",
+    "concourse",
+    "camps",
+    "evening",
+    "rush",
+    "huddle",
+)
 _TIMINGS = ((1.0, 5.0), (2.0, 6.0), (3.0, 6.0), (1.0, 2.0), (2.0, 12.0))
 """Seconds between frames, and between plans. The first is the usual."""
 
@@ -55,16 +63,10 @@ def _split(material: Material, usual: tuple[str, ...]) -> tuple[list[str], list[
 
 
 def _case(material: Material, source: str, seed: int = 0, seconds: float | None = None) -> Case:
-    return case_from(
-        source,
-        read_setup(Path(material.world)) if material.world else None,
-        seed=seed,
-        seconds=seconds,
-        step=material.step,
-        gap=material.gap,
-        every=material.every,
-        columns=material.columns,
-    )
+    options = asdict(material)
+    options.update(seconds=seconds, where=list(material.where) or None)
+    del options["sources"], options["cases"]
+    return case_from(source, seed=seed, **options)
 
 
 def _slice_case(case: Case, start: float, end: float) -> Case:

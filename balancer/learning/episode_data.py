@@ -5,12 +5,14 @@ Loads do not depend on the plan, so all of this is worked out once and replayed 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
 
 from zonemesh.arrays import NOBODY, FloatArray, Owners
+from zonemesh.balancer.learning.config import Material
+from zonemesh.balancer.learning.data import training_cases
 from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.balancer.model.placement import mended
@@ -27,8 +29,9 @@ from zonemesh.errors import InputError
 # Training searches briefly, and so gets through about ten times as many plans.
 _SEARCH = Anneal(effort=0.3)
 _LEAST_NOISE = 0.01
+_OUTAGE_EVERY = 5
 # CellPairs drops faint values, so border costs are kept in millionths.
-_MILLION = 1e6
+MILLION = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,7 @@ class Interval:
     load: Load
     capacities: FloatArray
     forecast: Forecast
+    seconds: float
     weights: Singles
     """By cell, for each frame up to the next plan."""
     borders: CellPairs
@@ -58,8 +62,8 @@ class Interval:
     def waste(self, before: Owners, after: Owners) -> float:
         """The waste from this plan up to the next."""
         peaks = [peak(frame, after, self.capacities) for frame in self.weights]
-        handoffs = forced(self.load, before, after) * self.forecast.handoff / self.forecast.every
-        return sum(peaks) / len(peaks) - 1 + self.borders.cut(after) / _MILLION + handoffs
+        handoffs = forced(self.load, before, after) * self.forecast.handoff / self.seconds
+        return sum(peaks) / len(peaks) - 1 + self.borders.cut(after) / MILLION + handoffs
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +112,21 @@ def _intervals_of(case: Case, outage: bool) -> Iterator[Interval]:
             forecast, borders = forecast_of(snapshot), CellPairs.empty()
             for each in following:
                 costs = each.links.mix(
-                    _MILLION / max(each.pairs, 1), each.flows, _MILLION * forecast.handoff
+                    MILLION / max(each.pairs, 1), each.flows, MILLION * forecast.handoff
                 )
                 borders = borders.mix(1, costs, 1 / len(following))
             weights = np.array([each.weights for each in following], np.float32)
             without_pairs = Load(load.weights, load.heads, 0.0, CellPairs.empty())
-            yield Interval(without_pairs, snapshot.capacities, forecast, weights, borders)
+            yield Interval(
+                without_pairs, snapshot.capacities, forecast, snapshot.every, weights, borders
+            )
+
+
+@lru_cache(maxsize=1)
+def episodes_of(material: Material) -> list[EpisodeData]:
+    """The prepared training cases. In one of every five, a server leaves and comes back."""
+    cases = enumerate(training_cases(material), 1)
+    episodes = (episode_data_of(case, number % _OUTAGE_EVERY == 0) for number, case in cases)
+    if not (usable := [episode for episode in episodes if len(episode.intervals) > 1]):
+        raise InputError("nothing to train on: the traces are too short, or have no avatars")
+    return usable

@@ -10,20 +10,18 @@ from zonemesh.balancer.offline.cases import Case
 from zonemesh.balancer.offline.comparison.runs import Result, play
 from zonemesh.balancer.offline.papers.park_setting import park_snapshot
 from zonemesh.balancer.offline.simulator import planner_for
-from zonemesh.balancer.strategies.learned.contract import Learned
+from zonemesh.balancer.strategies.learned.contract import with_network
 from zonemesh.balancer.strategies.learned.policy import Policy
-from zonemesh.balancer.strategies.learned.ppo import Ppo
-from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walk_division
+from zonemesh.balancer.strategies.learned.ppo_walker import walk_division
 from zonemesh.balancer.strategies.planning import outcome
 from zonemesh.balancer.strategies.registry import strategy_from
 
 PAPER_DIVISIONS = 40
-_KINDS: dict[str, type[Learned]] = {Ppo.name: Ppo, PpoWalker.name: PpoWalker}
 
 
 def wastes(case: Case, policies: Sequence[Policy], rivals: Sequence[str] = ()) -> list[float]:
     """The waste of each policy on a case, then of each named strategy; NaN where one failed."""
-    strategies = [_KINDS[policy.strategy].serving(policy) for policy in policies]
+    strategies = [with_network(strategy_from(policy.strategy), policy) for policy in policies]
     planners = [planner_for(each) for each in (*strategies, *map(strategy_from, rivals))]
     results = play(case, planners, lambda share: None)
     return [each.figures.waste if isinstance(each, Result) else math.nan for each in results]

@@ -5,8 +5,9 @@ import json
 import platform
 import shutil
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,13 +15,13 @@ from zonemesh.balancer.learning.config import EVOLUTIONS, TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_of
 from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
 from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
-from zonemesh.balancer.strategies.learned.policy_file import policy_bytes
+from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy_bytes
 from zonemesh.errors import InputError
 
 Point = dict[str, float]
 """One row of a learning curve."""
 
-_VERSION = 1
+_VERSION = 2
 _CHECKPOINT_SECONDS = 60.0
 
 
@@ -48,13 +49,18 @@ class Run:
         try:
             state = json.loads((folder / "run.json").read_bytes())
             if state["version"] != _VERSION:
-                raise InputError(f"the run in {folder} has a version that this release cannot read")
+                raise InputError(
+                    f"the run in {folder} is from another release; "
+                    f"start a new one with --start-from {folder / 'policy.json'}"
+                )
             config = TrainingConfig.from_flat(state["config"])
             curve, checkpoint = state["curve"], state["checkpoint"]
         except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{folder} holds no run to resume: cannot read run.json") from error
         run = Run(folder, config)
         run.curve, run._checkpoint = curve, checkpoint
+        if config.imitates:
+            run.first_layers = load_policy(run.imitation_path, config.strategy).layers
         return run
 
     @property
@@ -65,13 +71,31 @@ class Run:
     def policy_path(self) -> Path:
         return self.folder / "policy.json"
 
+    @property
+    def imitation_path(self) -> Path:
+        return self.folder / "imitation.json"
+
+    def imitate(self, progress: Callable[[float], None]) -> None:
+        """Teach the starting network to imitate `anneal`. Reports the share done."""
+        from zonemesh.balancer.learning.trainers.imitation import imitate  # imports torch
+
+        config, policy = self.config, self.policy(self.first_layers)
+        environment = environment_of(config, hindsight=0.0)
+        policy = imitate(environment, policy, config.imitation_steps, config.seed, progress)
+        self.first_layers = policy.layers
+
     def train(self) -> Generator[Point, None, None]:
         """Train, inside a `ray_session`, up to the config's steps. Closing it early saves too."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from error
-        with closing(trainer_for(self.config, self.view)) as trainer:
+        config = self.config
+        if config.imitates:
+            if not self._checkpoint:
+                _write_atomically(self.imitation_path, policy_bytes(self.policy(self.first_layers)))
+            config = replace(config, start_from=str(self.imitation_path))
+        with closing(trainer_for(config, self.view)) as trainer:
             if self._checkpoint:
                 trainer.restore(self.folder / self._checkpoint)
             saved_at = time.monotonic()
@@ -96,7 +120,7 @@ class Run:
             "steps": self.steps,
             "versions": versions,
         }
-        return Policy(config.strategy, config.observation, self.view, layers, training)
+        return Policy(config.strategy, config.policy_observation, self.view, layers, training)
 
     def _save(self, trainer: Trainer) -> None:
         """run.json names the checkpoint, and changes last, so a crash leaves the old one whole."""

@@ -18,7 +18,7 @@ from zonemesh.balancer.strategies.learned.policy import Policy
 Figures = dict[str, float]
 
 _WALKER = TrainingConfig("ppo-walker")
-_POPULATION = TrainingConfig("ppo", material=Material(cases=18))
+_POPULATION = TrainingConfig("anneal", material=Material(cases=18))
 _EVALUATION_SEED = 2**31
 _EVALUATION_RUNS = 30
 
@@ -56,7 +56,9 @@ def study(
                     runs_done = index * seeds + seed + min(taken / steps, 1)
                     progress(runs_done / (len(variants) * seeds))
                 members = trainer.members()
-            policies = [Policy(config.strategy, config.observation, view, each) for each in members]
+            policies = [
+                Policy(config.strategy, config.policy_observation, view, each) for each in members
+            ]
             rows.append(evaluate(config, policies))
         yield label, rows
 

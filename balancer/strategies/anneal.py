@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from zonemesh.arrays import Owners
 from zonemesh.balancer.search.cost import CostModel
 from zonemesh.balancer.search.local_search import improve
-from zonemesh.balancer.strategies.searching import Searching
+from zonemesh.balancer.strategies.learned.tuner import Tunable
 
 
 @dataclass(frozen=True)
-class Anneal(Searching):
+class Anneal(Tunable):
     """Improves the plan in force for the load to come, weighing balance, links and handoffs."""
 
     def search(self, model: CostModel, start: Owners, work: int, seed: int) -> Owners:

@@ -1,6 +1,9 @@
-"""The training environments. Importing this module registers them with Gymnasium."""
+"""The training environments. Importing this module registers them with Gymnasium.
+
+They need Gymnasium, and neither Ray nor torch.
+"""
 
 from zonemesh.balancer.learning.config import Material
-from zonemesh.balancer.learning.envs.registry import REPLAN, WALKER
+from zonemesh.balancer.learning.envs.registry import MOVES, REPLAN, WALKER
 
-__all__ = ["REPLAN", "WALKER", "Material"]
+__all__ = ["MOVES", "REPLAN", "WALKER", "Material"]

@@ -1,6 +1,5 @@
-"""`ppo`'s environment. A step is one plan, and an episode is a run of them on one case."""
+"""The environment of `anneal`'s tuner. A step is one plan, and an episode a run of them."""
 
-from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -8,27 +7,15 @@ import numpy as np
 
 from zonemesh.arrays import NOBODY, Owners
 from zonemesh.balancer.learning.config import Material
-from zonemesh.balancer.learning.data import training_cases
-from zonemesh.balancer.learning.episode_data import EpisodeData, episode_data_of
+from zonemesh.balancer.learning.episode_data import EpisodeData, episodes_of
 from zonemesh.balancer.search.forecast import LASTING_FLOWS, LASTING_LINKS, SOON_FLOWS, SOON_LINKS
 from zonemesh.balancer.strategies.learned.policy import Singles
-from zonemesh.balancer.strategies.learned.ppo_actions import VIEW, parameters_of
-from zonemesh.balancer.strategies.learned.ppo_features import LIMIT, border_sums, features_of
-from zonemesh.errors import InputError
+from zonemesh.balancer.strategies.learned.tuner_actions import VIEW, parameters_of
+from zonemesh.balancer.strategies.learned.tuner_features import LIMIT, border_sums, features_of
 
 _MOST_PLANS = 24
 # A first plan shapes all that follows, so it is drawn this many times as often as another start.
 _FIRST_ODDS = 8
-_OUTAGE_EVERY = 5
-
-
-@lru_cache(maxsize=1)
-def episodes_of(material: Material) -> list[EpisodeData]:
-    cases = enumerate(training_cases(material), 1)
-    episodes = (episode_data_of(case, number % _OUTAGE_EVERY == 0) for number, case in cases)
-    if not (usable := [episode for episode in episodes if len(episode.intervals) > 1]):
-        raise InputError("nothing to train on: the traces are too short, or have no avatars")
-    return usable
 
 
 class ReplanEnv(gymnasium.Env):
@@ -36,13 +23,19 @@ class ReplanEnv(gymnasium.Env):
 
     Most of a plan's waste is caused by the crowd, and the comparison removes that part. The unit
     is the case's own noise, so that a few erratic cases do not outweigh all the others.
+
+    Args:
+        material: The movement to train on. The default is the built-in mix.
+        data: Prepared cases, in place of `material`.
     """
 
-    def __init__(self, material: Material | None = None) -> None:
+    def __init__(
+        self, material: Material | None = None, data: list[EpisodeData] | None = None
+    ) -> None:
         self.view = VIEW
         self.observation_space = gymnasium.spaces.Box(-LIMIT, LIMIT, (VIEW.size,), np.float32)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (VIEW.actions,), np.float32)
-        self._episodes = episodes_of(material or Material())
+        self.data = data or episodes_of(material or Material())
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -50,7 +43,7 @@ class ReplanEnv(gymnasium.Env):
         """Take over from `anneal` at some interval of some case, or before the first plan."""
         super().reset(seed=seed)
         random = self.np_random
-        self._episode = episode = self._episodes[random.integers(len(self._episodes))]
+        self._episode = episode = self.data[random.integers(len(self.data))]
         self._at = max(0, int(random.integers(1 - _FIRST_ODDS, len(episode.intervals) - 1)))
         self._end = min(self._at + _MOST_PLANS, len(episode.intervals) - 1)
         return self._observe(episode.plans[self._at]), {}

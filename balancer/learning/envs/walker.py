@@ -12,7 +12,7 @@ from zonemesh.balancer.learning.config import Material, reward_terms
 from zonemesh.balancer.learning.data import training_cases
 from zonemesh.balancer.model.scores import fragments
 from zonemesh.balancer.strategies.learned.policy import Singles
-from zonemesh.balancer.strategies.learned.ppo_walk import DIRECTIONS, Walk, view_of
+from zonemesh.balancer.strategies.learned.walk import DIRECTIONS, Walk, view_of
 from zonemesh.errors import InputError
 from zonemesh.world.grid import DEFAULT_SETUP, Setup
 
@@ -49,6 +49,7 @@ class WalkerEnv(gymnasium.Env):
         observation: `features`, `planes` or `crop`.
         invalid_actions: `mask`, `penalise` or `end`.
         reward: Changes to the penalties, as `term=size,…`.
+        data: Prepared crowds, in place of `material`.
     """
 
     def __init__(
@@ -57,11 +58,12 @@ class WalkerEnv(gymnasium.Env):
         observation: str = "features",
         invalid_actions: str = "mask",
         reward: str = "",
+        data: list[tuple[Setup, FloatArray]] | None = None,
     ) -> None:
-        self._crowds = crowds_of(material or Material())
+        self.data = data or crowds_of(material or Material())
         self._observation, self._invalid_actions = observation, invalid_actions
         self._terms = reward_terms(reward)
-        views = {view_of(observation, setup.world) for setup, _ in self._crowds}
+        views = {view_of(observation, setup.world) for setup, _ in self.data}
         if len(views) > 1:
             raise InputError("planes show the whole grid, so all cases need one --world")
         (self.view,) = views
@@ -72,7 +74,7 @@ class WalkerEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Singles, dict[str, Any]]:
         super().reset(seed=seed)
-        self._setup, weights = self._crowds[self.np_random.integers(len(self._crowds))]
+        self._setup, weights = self.data[self.np_random.integers(len(self.data))]
         world, capacities = self._setup.world, np.array(self._setup.capacities, float)
         walk_seed = int(self.np_random.integers(2**31))
         self._walk = Walk(world, weights, capacities, self._observation, walk_seed)

@@ -13,6 +13,8 @@ def first_layers(config: TrainingConfig, view: View, member: int = 0) -> tuple[L
     """The network that training starts from."""
     if config.start_from is None:
         return untrained(view, config.hidden, config.seed + member * 2**32)
+    if config.start_from.lower() == "shipped" and config.strategy == "anneal":
+        raise InputError("--start-from: no policy is shipped for anneal")
     path = "" if config.start_from.lower() == "shipped" else config.start_from
     policy = load_policy(path, config.strategy)
     if policy.view != view:

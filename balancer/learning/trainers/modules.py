@@ -15,41 +15,15 @@ from ray.rllib.core.learner.utils import make_target_network
 from ray.rllib.core.rl_module.apis import QNetAPI, TargetNetworkAPI, ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
-from zonemesh.balancer.strategies.learned.policy import Layer, View
+from zonemesh.balancer.learning.envs.moves import LARGEST_REWARD
+from zonemesh.balancer.learning.trainers.network import MASKED, Network
+from zonemesh.balancer.strategies.learned.moves.observation import SCALE_AT, SITUATION_AT
 
 Batch = dict[str, Any]
 
-# Finite, as PPO's entropy would multiply an infinite one by a probability of 0.
-MASKED = -1e9
 # The deviation of continuous actions in training. Left to learn it, PPO would shrink it until the
 # differences between actions were lost in the crowd's noise.
 _ACTION_DEVIATION = 0.25
-
-
-class Network(torch.nn.Module):
-    """Computes `Policy.scores` in torch, so that it can be trained."""
-
-    def __init__(self, view: View, layers: tuple[Layer, ...]) -> None:
-        super().__init__()
-        self.view = view
-        self.weights = torch.nn.ParameterList(torch.tensor(weights) for weights, _ in layers)
-        self.biases = torch.nn.ParameterList(torch.tensor(biases) for _, biases in layers)
-
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        view = self.view
-        values = observations[:, view.inputs].reshape(-1, view.width)
-        for depth, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = torch.addmm(biases, values.relu() if depth else values, weights)
-        scores = values.reshape(-1, view.actions)
-        if view.continuous:
-            return scores
-        return torch.where(observations[:, : view.actions] > 0, scores, MASKED)
-
-    def layers(self) -> tuple[Layer, ...]:
-        return tuple(
-            (weights.detach().numpy().copy(), biases.detach().numpy().copy())
-            for weights, biases in zip(self.weights, self.biases, strict=True)
-        )
 
 
 class PpoModule(TorchRLModule, ValueFunctionAPI):
@@ -79,6 +53,35 @@ class PpoModule(TorchRLModule, ValueFunctionAPI):
         rows = batch[Columns.OBS][:, view.inputs.start :].unflatten(1, (view.rows, -1))
         values = self.value_head(self.value_rows(rows).relu().mean(dim=1)).squeeze(-1)
         return values * self.model_config["value_unit"]
+
+
+class MovesModule(TorchRLModule, ValueFunctionAPI):
+    """`ppo`'s network. Its critic reads the situation, and the policy's own best score."""
+
+    model_config: dict[str, Any]
+
+    def setup(self) -> None:
+        config = self.model_config
+        self.network = Network(config["view"], config["layers"])
+        self.value_head = torch.nn.Sequential(
+            torch.nn.Linear(SCALE_AT - SITUATION_AT + 1, 16),
+            torch.nn.ReLU(),
+            torch.nn.Linear(16, 1),
+        )
+
+    def _forward(self, batch: Batch, **_: Any) -> Batch:
+        return {Columns.ACTION_DIST_INPUTS: self.network(batch[Columns.OBS])}
+
+    def _forward_train(self, batch: Batch, **_: Any) -> Batch:
+        scores = self.network(batch[Columns.OBS])
+        return {Columns.ACTION_DIST_INPUTS: scores, Columns.EMBEDDINGS: scores}
+
+    def compute_values(self, batch: Batch, embeddings: Any = None) -> torch.Tensor:
+        with torch.no_grad():
+            scores = self.network(batch[Columns.OBS]) if embeddings is None else embeddings
+            best = scores.max(dim=1, keepdim=True).values.clip(max=LARGEST_REWARD)
+        inputs = torch.cat([batch[Columns.OBS][:, SITUATION_AT:SCALE_AT], best.asinh()], dim=1)
+        return (best + self.value_head(inputs) * self.model_config["value_unit"]).squeeze(-1)
 
 
 class DqnModule(TorchRLModule, QNetAPI, TargetNetworkAPI):

@@ -25,6 +25,8 @@ _ALWAYS = {
 _ONE_MACHINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 256 * 2**20
 _ATTEMPTS = 3
+# A Unix socket's path has at most 103 bytes on macOS, and Ray's add 75 to the temporary folder's.
+_LONGEST_TEMP_PATH = 25
 
 
 def require_training_extra() -> None:
@@ -40,7 +42,10 @@ def ray_session(address: str | None, processes: int) -> Iterator[None]:
     os.environ.update(_ALWAYS if address else _ALWAYS | _ONE_MACHINE)
     import ray
 
-    with tempfile.TemporaryDirectory(prefix="zm", ignore_cleanup_errors=True) as folder:
+    parent = tempfile.gettempdir()
+    if len(os.fsencode(parent)) > _LONGEST_TEMP_PATH and os.name == "posix":
+        parent = "/tmp"
+    with tempfile.TemporaryDirectory(prefix="zm", dir=parent, ignore_cleanup_errors=True) as folder:
         try:
             if address:
                 _join(address)

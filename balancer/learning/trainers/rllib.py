@@ -16,9 +16,9 @@ from ray.rllib.core.rl_module import RLModuleSpec
 from ray.tune import register_env
 
 from zonemesh.balancer.learning.config import TrainingConfig
-from zonemesh.balancer.learning.envs.registry import environment_of
+from zonemesh.balancer.learning.envs.registry import environment_factory
 from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
-from zonemesh.balancer.learning.trainers.modules import DqnModule, PpoModule
+from zonemesh.balancer.learning.trainers.modules import DqnModule, MovesModule, PpoModule
 from zonemesh.balancer.strategies.learned.policy import Layer, View
 
 
@@ -32,21 +32,34 @@ class _Settings(NamedTuple):
     discount: float
     advantage_decay: float
     minibatches: int
+    epochs: int
     entropy: float
     """The bonus at first. It falls to a tenth."""
     episodes_averaged: int
 
 
-# A plan's reward is mostly noise, so `ppo` takes small steps on many plans. Its actions have
+# A plan's reward is mostly noise, so the tuner takes small steps on many plans. Its actions have
 # a fixed deviation, and need no bonus to stay varied.
 _SETTINGS = {
     "ppo": _Settings(
+        environments=64,
+        rate=6e-4,
+        value_unit=10.0,
+        discount=0.5,
+        advantage_decay=0.3,
+        minibatches=8,
+        epochs=1,
+        entropy=0.0,
+        episodes_averaged=2000,
+    ),
+    "anneal": _Settings(
         environments=32,
         rate=4e-4,
         value_unit=4.0,
         discount=0.9,
         advantage_decay=0.7,
         minibatches=4,
+        epochs=4,
         entropy=0.0,
         episodes_averaged=500,
     ),
@@ -57,6 +70,7 @@ _SETTINGS = {
         discount=0.95,
         advantage_decay=0.97,
         minibatches=8,
+        epochs=4,
         entropy=0.02,
         episodes_averaged=16,
     ),
@@ -104,11 +118,13 @@ class RllibTrainer(Trainer):
 
 
 def _rllib_config(config: TrainingConfig, view: View) -> AlgorithmConfig:
-    register_env("zonemesh", lambda _: environment_of(config))
+    make_environment = environment_factory(config)
+    register_env("zonemesh", lambda _: make_environment())
     settings = _SETTINGS[config.strategy]
     algorithm, module = (
         (_dqn(), DqnModule) if config.algorithm == "dqn" else (_ppo(config), PpoModule)
     )
+    module = MovesModule if config.strategy == "ppo" else module
     points = sorted({config.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
     model = {
         "view": view,
@@ -139,7 +155,7 @@ def _ppo(config: TrainingConfig) -> AlgorithmConfig:
     return PPOConfig().training(
         train_batch_size_per_learner=batch,
         minibatch_size=max(batch // settings.minibatches, 128),
-        num_epochs=4,
+        num_epochs=settings.epochs,
         lambda_=settings.advantage_decay,
         clip_param=0.2,
         use_kl_loss=False,

@@ -15,6 +15,7 @@ from zonemesh.balancer.offline.comparison.tables import table
 from zonemesh.balancer.offline.comparison.workers import Progress
 from zonemesh.balancer.offline.papers.park_setting import park_snapshot
 from zonemesh.balancer.strategies.contract import Strategy
+from zonemesh.balancer.strategies.learned.policy_file import SHIPPED
 from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker, walk_division
 from zonemesh.balancer.strategies.planning import proposal
 from zonemesh.balancer.strategies.published.cell_graph import CellGraph
@@ -22,10 +23,12 @@ from zonemesh.balancer.strategies.published.progrega import Progrega, grow_regio
 
 _DESCRIBED = "ProGReGA as Park et al. describe it"
 _ORIGINAL = "ProGReGA as first published"
+_PAPER_REWARD = "ppo-walker with the paper's reward"
 
 PUBLISHED = {
     _DESCRIBED: ("33.2 (15–67)", "15.2 (8–21)"),
     _ORIGINAL: ("33.2 (15–67)", "15.2 (8–21)"),
+    _PAPER_REWARD: ("13.85 (7–29)", "6.1 (4–11)"),
     "ppo-walker": ("13.85 (7–29)", "6.1 (4–11)"),
 }
 """Fragment cells and groups: the mean and range of the 20 runs that they published."""
@@ -72,14 +75,16 @@ class Findings:
             )
         return (
             f"Park, Kim and Cho, 2019: mean (range), divisions: {len(self.seeds)}, none left out. "
-            f"Theirs are 20 runs of 40.\n\n{table(header, rows)}"
+            f"Theirs are 20 runs of 40.\n\n{table(header, rows)}\n\n"
+            "ppo-walker's own reward adds two terms to the paper's: for jumps, and for splits."
         )
 
 
 def reproduce(
     seeds: Sequence[int], further: Mapping[str, Strategy], progress: Progress | None = None
 ) -> Findings:
-    """One division a seed by both readings of ProGReGA, and by `further` strategies."""
+    """One division a seed by both readings of ProGReGA, the paper's agent, and `further`."""
+    further = {_PAPER_REWARD: PpoWalker(policy=str(SHIPPED / "ppo-walker-paper.json")), **further}
     divisions: dict[str, list[Division]] = {}
     for index, seed in enumerate(seeds):
         methods: dict[str, Callable[[Snapshot], Owners]] = {

@@ -1,11 +1,10 @@
 """The world of Park, Kim and Cho (2019): avatars of equal weight, walking in random directions."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from zonemesh.balancer.model.load import Frame, Load, Meter
+from zonemesh.balancer.model.load import Frame
 from zonemesh.balancer.model.snapshot import Snapshot, snapshot_of
 from zonemesh.balancer.offline.scenarios.contract import Scenario, Stage
 from zonemesh.balancer.offline.scenarios.walking import SPEED
@@ -26,17 +25,10 @@ class RandomDirections(Scenario):
         starts = random.random((stage.avatars, 2)) * size
         angles = random.uniform(0, 2 * np.pi, stage.avatars)
         velocities = SPEED * np.column_stack([np.cos(angles), np.sin(angles)])
+        costs = np.full(stage.avatars, float(stage.avatars))
         for time in times:
             folded = size - np.abs((starts + velocities * time) % (2 * size) - size)
-            yield Frame(time, stage.ids, folded + stage.world.origin)
-
-    def loads(
-        self, stage: Stage, step: float, count: int, frames_per_plan: int = 1
-    ) -> Iterator[Load]:
-        meter = Meter(stage.world)
-        for frame in self.frames(stage, (np.arange(count) * step).tolist()):
-            load = meter.load(frame.time, frame.ids, frame.xy, look_ahead=False)
-            yield replace(load, weights=load.heads * stage.avatars)
+            yield Frame(time, stage.ids, folded + stage.world.origin, costs)
 
 
 PARK = RandomDirections()

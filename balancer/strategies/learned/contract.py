@@ -1,8 +1,9 @@
 """What the strategies that serve a trained policy share."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.learned.policy import Policy
@@ -14,7 +15,7 @@ class Learned(Strategy):
     """A strategy whose choices come from a trained network."""
 
     policy: str = ""
-    """A file written by `zonemesh train`. Empty is the policy shipped in the package."""
+    """A file written by `zonemesh train`, or `untrained`. Empty is the shipped policy."""
 
     name: ClassVar[str]
 
@@ -27,9 +28,9 @@ class Learned(Strategy):
     def network(self) -> Policy:
         return load_policy(self.policy, self.name)
 
-    @classmethod
-    def serving(cls, network: Policy) -> Self:
-        """The strategy with a policy that is in no file."""
-        strategy = cls()
-        vars(strategy)["network"] = network
-        return strategy
+
+def with_network(strategy: Strategy, network: Policy) -> Strategy:
+    """A copy of a strategy that serves a policy which is in no file."""
+    strategy = copy.copy(strategy)
+    vars(strategy)["network"] = network
+    return strategy

@@ -1,6 +1,6 @@
 """A trained network and its forward pass, which needs NumPy alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -41,6 +41,22 @@ class View:
         """The shape of each layer's weights in a network with these hidden layers."""
         return list(pairwise((self.width, *hidden, self.actions // self.rows)))
 
+    def output_layers(self, hidden: tuple[int, ...]) -> set[int]:
+        """The indexes of the layers that end a network."""
+        return {len(hidden)}
+
+    def outputs(self, layers: Sequence[Any], observations: Any) -> Any:
+        """The unmasked scores for a batch of observations. Takes NumPy's arrays or torch's."""
+        rows = observations[:, self.inputs].reshape(-1, self.width)
+        return forward(layers, rows).reshape(-1, self.actions)
+
+
+def forward(layers: Sequence[Any], values: Any) -> Any:
+    """A network's outputs for rows of inputs, with a ReLU between layers."""
+    for depth, (weights, biases) in enumerate(layers):
+        values = (values.clip(min=0) if depth else values) @ weights + biases
+    return values
+
 
 @dataclass(frozen=True, eq=False)
 class Policy:
@@ -56,11 +72,8 @@ class Policy:
     def scores(self, observations: Singles) -> Singles:
         """Each action's score, −∞ where masked, for one observation or a batch."""
         view = self.view
-        values = observations[..., view.inputs].reshape(-1, view.width)
-        for weights, biases in self.layers[:-1]:
-            values = np.maximum(values @ weights + biases, 0)
-        weights, biases = self.layers[-1]
-        scores = (values @ weights + biases).reshape(*observations.shape[:-1], view.actions)
+        batch = observations.reshape(-1, observations.shape[-1])
+        scores = view.outputs(self.layers, batch).reshape(*observations.shape[:-1], view.actions)
         if view.continuous:
             return scores
         return np.where(observations[..., : view.actions] > 0, scores, -np.inf)
@@ -78,7 +91,8 @@ def untrained(view: View, hidden: tuple[int, ...], seed: int) -> tuple[Layer, ..
     """The layers that training starts from. The last is small, so all actions start as likely."""
     random = np.random.default_rng(seed)
     shapes = view.shapes(hidden)
-    gains = [2**0.5] * len(hidden) + [0.01]
+    last = view.output_layers(hidden)
+    gains = [0.01 if index in last else 2**0.5 for index in range(len(shapes))]
     return tuple(
         (
             random.normal(0, gain / inputs**0.5, (inputs, outputs)).astype(np.float32),

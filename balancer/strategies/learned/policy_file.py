@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from zonemesh.balancer.strategies.learned import ppo_actions, ppo_walk
-from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
+from zonemesh.balancer.strategies.learned import tuner_actions, walk
+from zonemesh.balancer.strategies.learned.moves import network
+from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View, untrained
 from zonemesh.errors import InputError
 from zonemesh.world.grid import World
 
@@ -17,14 +18,18 @@ VERSION = 1
 """Rises when the layout of the file or the meaning of any input changes."""
 MAX_BYTES = 16 * 2**20
 SHIPPED = Path(__file__).with_name("policies")
+UNTRAINED = "untrained"
+"""Stands in for a file's name, and means the strategy's network with seeded random weights."""
 
 
 def view_of(strategy: str, observation: str, world: World) -> View:
     """What a strategy shows its policy in a world."""
-    if strategy == "ppo" and observation == "features":
-        return ppo_actions.VIEW
-    if strategy == "ppo-walker" and observation in ppo_walk.OBSERVATIONS:
-        return ppo_walk.view_of(observation, world)
+    if strategy == "ppo" and observation == "moves":
+        return network.VIEW
+    if strategy == "anneal" and observation == "features":
+        return tuner_actions.VIEW
+    if strategy == "ppo-walker" and observation in walk.OBSERVATIONS:
+        return walk.view_of(observation, world)
     raise InputError(f"no strategy {strategy!r:.40} takes a policy that sees {observation!r:.40}")
 
 
@@ -51,7 +56,9 @@ def policy_bytes(policy: Policy) -> bytes:
     return f'{head},\n "layers": [\n{layers}\n]}}\n'.encode()
 
 
-def read_policy(data: bytes, strategy: str | None = None, world: World | None = None) -> Policy:
+def read_policy(
+    data: bytes, strategy: str | None = None, world: World | None = None, name: str = "NAME"
+) -> Policy:
     """The policy in `data`, which must be whole, and fit the strategy and the world if given."""
     document = _parse_document(data)
     try:
@@ -65,8 +72,13 @@ def read_policy(data: bytes, strategy: str | None = None, world: World | None = 
         raise InputError("the policy is damaged: a part is missing or is not numbers") from None
     if not layers or checksum != _checksum(layers):
         raise InputError("the policy is damaged: its weights do not match their checksum")
+    if (made_for, observation) == ("ppo", "features"):
+        made_for = "anneal"  # Release 0.1.0 called the tuner `ppo`.
     if strategy is not None and made_for != strategy:
-        raise InputError(f"the policy was trained for {made_for!r:.40}, not for {strategy!r}")
+        raise InputError(
+            f"the policy was trained for {made_for!r:.40}, not for {strategy!r}; "
+            f"use it as {made_for:.40}:policy={name}"
+        )
     view = view_of(made_for, observation, World())
     if observation == "planes":
         view = View(view.actions, view.rows, len(layers[0][0]))
@@ -81,14 +93,23 @@ def read_policy(data: bytes, strategy: str | None = None, world: World | None = 
 
 def load_policy(path: str | Path, strategy: str | None = None) -> Policy:
     """The policy in a file. An empty path is the one shipped for the strategy."""
+    if path == UNTRAINED and strategy is not None:
+        return untrained_policy(strategy)
     path = Path(path).expanduser() if path else SHIPPED / f"{strategy}.json"
     try:
         with path.open("rb") as file:
-            return read_policy(file.read(MAX_BYTES + 1), strategy)
+            return read_policy(file.read(MAX_BYTES + 1), strategy, name=str(path))
     except OSError as error:
         raise InputError(f"cannot read the policy {path}: {error.strerror}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def untrained_policy(strategy: str) -> Policy:
+    """The strategy's usual network, with the random weights that training with seed 0 starts at."""
+    observation = "moves" if strategy == "ppo" else "features"
+    view = view_of(strategy, observation, World())
+    return Policy(strategy, observation, view, untrained(view, (32, 32), 0))
 
 
 def check_fit(policy: Policy, world: World) -> None:

@@ -8,7 +8,7 @@ from zonemesh.balancer.model.snapshot import Snapshot
 from zonemesh.balancer.strategies.learned.contract import Learned
 from zonemesh.balancer.strategies.learned.policy import Policy
 from zonemesh.balancer.strategies.learned.policy_file import check_fit
-from zonemesh.balancer.strategies.learned.ppo_walk import Walk
+from zonemesh.balancer.strategies.learned.walk import Walk
 
 
 def walk_division(network: Policy, snapshot: Snapshot, seed: int) -> Owners:

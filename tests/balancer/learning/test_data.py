@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from zonemesh.balancer.learning.config import Material, TrainingConfig
 from zonemesh.balancer.learning.data import held_out_cases, training_cases
 from zonemesh.cli.commands.train import command
+from zonemesh.cli.options.cases import typed_by_user
 from zonemesh.errors import InputError
 
 
@@ -36,12 +38,13 @@ def test_the_built_in_mix_varies_the_grid_the_fleet_and_the_map():
 
 def test_a_configs_command_makes_that_config():
     material = Material(("my trace.csv", "towns"), "w.toml", gap=2.0, columns="time=t,id=p")
+    material = replace(material, where=("map=a b", "round!=1"), start=3.0, interpolate=True)
     config = TrainingConfig(
         "ppo-walker", "dqn", 77, 3, reward="jump=0", env_runners=1, material=material
     )
-    given = command.make_context("train", shlex.split(config.command())[2:]).params
-    given["world"] = str(given["world"])
-    assert TrainingConfig.from_flat({name: given[name] for name in config.flat()}) == config
+    with command.make_context("train", shlex.split(config.command())[2:]) as context:
+        given = typed_by_user(context.params)
+    assert TrainingConfig.from_flat(given | {"world": str(given["world"])}) == config
 
 
 @pytest.mark.parametrize(

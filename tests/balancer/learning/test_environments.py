@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from itertools import islice
 
 import gymnasium
@@ -10,7 +12,7 @@ from zonemesh.balancer.learning.episode_data import episode_data_of
 from zonemesh.balancer.offline.cases import scenario_case
 from zonemesh.balancer.offline.simulator import Simulation
 from zonemesh.balancer.search.parameters import CostParameters
-from zonemesh.environments import REPLAN, WALKER, Material
+from zonemesh.environments import MOVES, REPLAN, WALKER, Material
 from zonemesh.errors import InputError
 from zonemesh.world.grid import Setup, World
 
@@ -21,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
     ("name", "settings"),
     [
         (REPLAN, {"material": Material(cases=3)}),
+        (MOVES, {"material": Material(cases=3)}),
         (WALKER, {}),
         (WALKER, {"observation": "planes", "invalid_actions": "penalise"}),
         (WALKER, {"observation": "crop", "invalid_actions": "end"}),
@@ -72,6 +75,40 @@ def test_a_policy_careless_of_handoffs_earns_less_than_anneals_parameters():
                 yield reward
 
     assert np.mean([*rewards(careless)]) < -0.5 < np.mean([*rewards(usual)]) < 0.5
+
+
+@pytest.mark.slow
+def test_the_environments_run_where_ray_and_torch_cannot_be_imported():
+    program = """
+import sys
+sys.modules.update(ray=None, torch=None)
+import gymnasium
+from zonemesh.environments import MOVES, REPLAN, WALKER, Material
+for name in MOVES, REPLAN, WALKER:
+    environment = gymnasium.make(name, material=Material(("roam",), cases=1))
+    environment.reset(seed=0)
+    environment.step(environment.action_space.sample())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_moves_that_anneals_cost_likes_save_real_waste_and_random_ones_lose_it():
+    environment = gymnasium.make(MOVES, material=Material(cases=3), hindsight=1.0).unwrapped
+    random = np.random.default_rng(0)
+
+    def total_reward(choose):
+        total = 0.0
+        for seed in range(12):
+            environment.reset(seed=seed)
+            finished = False
+            while not finished:
+                _, reward, finished, _, _ = environment.step(choose())
+                total += reward
+        return total
+
+    assert total_reward(lambda: 0) == 0
+    assert total_reward(lambda: environment.estimated_rewards().argmax()) > 0
+    assert total_reward(lambda: random.integers(environment.action_space.n)) < 0
 
 
 def step_back(invalid_actions, reward=""):

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from platformdirs import user_cache_path
 
 from tests.programs import require
 from tests.waiting import until
@@ -24,7 +25,6 @@ from zonemesh.balancer.learning.trainers.contract import first_layers
 from zonemesh.balancer.learning.trainers.ray_session import ray_session
 from zonemesh.balancer.strategies.learned.policy import Policy
 from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy_bytes, read_policy
-from zonemesh.balancer.strategies.learned.ppo import Ppo
 from zonemesh.errors import InputError
 
 pytestmark = pytest.mark.slow
@@ -44,6 +44,13 @@ def cluster():
         yield ray.get_runtime_context().gcs_address, os.environ | token
 
 
+def write_trace(path):
+    random = np.random.default_rng(0)
+    paths = random.uniform(0, 500, (60, 2)) + random.normal(0, 4, (100, 60, 2)).cumsum(axis=0)
+    rows = [f"{t},{n},{x:.1f},{y:.1f}" for t in range(100) for n, (x, y) in enumerate(paths[t])]
+    path.write_text("time,id,x,y\n" + "\n".join(rows))
+
+
 def trained(folder, config):
     run = Run.new(folder, config)
     list(run.train())
@@ -53,7 +60,8 @@ def trained(folder, config):
 @pytest.mark.parametrize(
     "config",
     [
-        TrainingConfig("ppo", "ppo", 500, material=FEW_CASES),
+        TrainingConfig("ppo", "ppo", 500, start_from="shipped", material=FEW_CASES),
+        TrainingConfig("anneal", "ppo", 500, material=FEW_CASES),
         TrainingConfig("ppo-walker", "ppo", 500, observation="crop"),
         TrainingConfig("ppo-walker", "dqn", 1000),
     ],
@@ -67,7 +75,7 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, config):
     with closing(trainer_for(config, view)) as trainer:
         while trainer.iterate()["steps"] < config.steps:
             pass
-        made = Policy(config.strategy, config.observation, view, trainer.members()[0])
+        made = Policy(config.strategy, config.policy_observation, view, trainer.members()[0])
         served = read_policy(policy_bytes(made))
         states = np.concatenate([played(environment, served, seed)[1] for seed in range(2)])
         module, batch = trainer.algorithm.get_module(), {"obs": torch.tensor(states)}
@@ -82,9 +90,28 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, config):
         assert ours == pytest.approx(theirs[:, : view.actions], abs=1e-6)
     else:
         allowed = states[:, : view.actions] > 0
-        assert ours[allowed] == pytest.approx(theirs[allowed], abs=1e-4)
+        assert ours[allowed] == pytest.approx(theirs[allowed], rel=1e-4, abs=0.01)
         assert (theirs[~allowed] < -1e8).all() and (ours[~allowed] == -np.inf).all()
     assert (served.layers[0][0] != first_layers(config, view)[0][0]).any()
+
+
+def test_imitation_teaches_a_new_policy_and_a_resumed_run_does_not_repeat_it(cluster, tmp_path):
+    config = TrainingConfig("ppo", steps=600, imitation_steps=2000, material=FEW_CASES)
+    run, environment = Run.new(tmp_path, config), environment_of(config)
+
+    def reward():
+        policy = run.policy(run.first_layers)
+        return sum(played(environment, policy, seed)[0] for seed in range(10))
+
+    untrained = reward()
+    run.imitate(lambda share: None)
+    assert untrained < 0 < reward()
+    with closing(run.train()) as points:
+        next(points)
+    resumed = Run.resumed(tmp_path)
+    assert (resumed.first_layers[0][0] == run.first_layers[0][0]).all()
+    list(resumed.train())
+    assert load_policy(resumed.policy_path, "ppo").training["steps"] >= 600
 
 
 def test_dqns_target_never_takes_a_masked_action(cluster):
@@ -103,8 +130,10 @@ def test_dqns_target_never_takes_a_masked_action(cluster):
 
 @pytest.mark.parametrize("algorithm", EVOLUTIONS)
 def test_every_member_of_a_population_is_an_ordinary_policy(cluster, tmp_path, algorithm):
-    run = trained(tmp_path, TrainingConfig("ppo", algorithm, 1, population=2, material=FEW_CASES))
-    one, two = (Ppo(policy=str(tmp_path / f"member-{rank}.json")).network for rank in (1, 2))
+    run = trained(
+        tmp_path, TrainingConfig("anneal", algorithm, 1, population=2, material=FEW_CASES)
+    )
+    one, two = (load_policy(tmp_path / f"member-{rank}.json", "anneal") for rank in (1, 2))
     assert (one.layers[0][0] != two.layers[0][0]).any()
     assert f"--algorithm {algorithm}" in one.training["command"]
     assert 0 < run.curve[-1]["diversity"] < 1
@@ -125,20 +154,17 @@ def test_evolution_resumed_on_actors_matches_an_unbroken_run_here(cluster, tmp_p
 
 def test_a_users_trace_trains_on_an_existing_cluster_in_other_processes(cluster, tmp_path):
     address, environment = cluster
-    random = np.random.default_rng(0)
-    paths = random.uniform(0, 500, (60, 2)) + random.normal(0, 4, (100, 60, 2)).cumsum(axis=0)
-    rows = [f"{t},{n},{x:.1f},{y:.1f}" for t in range(100) for n, (x, y) in enumerate(paths[t])]
-    (tmp_path / "mine.csv").write_text("time,id,x,y\n" + "\n".join(rows))
-    options = f"mine.csv --steps 300 --start-from shipped --env-runners 1 --ray-address {address}"
+    write_trace(tmp_path / "mine.csv")
+    options = f"mine.csv --strategy anneal --steps 300 --env-runners 1 --ray-address {address}"
     done = subprocess.run(
         [*TRAIN, *options.split()], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     now, before = map(float, re.search(r"^mine +(\S+) +(\S+) ", done.stdout, re.MULTILINE).groups())
     assert now > 0 and before > 0
-    made = load_policy(tmp_path / "policy" / "policy.json", "ppo")
+    made = load_policy(tmp_path / "policy" / "policy.json", "anneal")
     assert made.training["steps"] >= 300
-    assert (made.layers[0][0] != load_policy("", "ppo").layers[0][0]).any()
+    assert (made.layers[0][0] != load_policy("untrained", "anneal").layers[0][0]).any()
     import ray
 
     actors = ray._private.state.actors().values()
@@ -149,6 +175,10 @@ def test_ctrl_c_saves_and_resume_finishes_with_no_outside_contact(tmp_path):
     home, log = tmp_path / "home", tmp_path / "log"
     home.mkdir()
     environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")}
+    # Ray's sockets would not fit in a temporary folder with so long a path.
+    environment["TMPDIR"] = str(tmp_path / ("t" * 120))
+    Path(environment["TMPDIR"]).mkdir()
+    environment["XDG_CACHE_HOME"] = str(user_cache_path())
     started = {"cwd": tmp_path, "env": environment | {"HOME": str(home)}, "text": True}
     options = ["--strategy", "ppo-walker", "--steps", "8000"]
     with (

@@ -20,7 +20,7 @@ _STEPS = {"walker": 120_000, "populations": 40_000}
 def command(name: str, steps: int | None, seeds: int) -> None:
     """Compare training choices at one budget, and print a Markdown table.
 
-    `walker` changes one of ppo-walker's choices at a time. `populations` trains ppo's policy by
+    `walker` changes one of ppo-walker's choices at a time. `populations` trains anneal's tuner by
     ES, NSR-ES and DvD-ES. Each figure is the mean over the seeds, with its range.
     """
     from zonemesh.balancer.learning.trainers.ray_session import ray_session, require_training_extra

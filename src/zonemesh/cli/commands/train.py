@@ -1,4 +1,4 @@
-"""`zonemesh train`: a policy for `ppo` or `ppo-walker`, from scenarios or a user's traces."""
+"""`zonemesh train`: a policy for `ppo`, `ppo-walker` or `anneal`, from scenarios or traces."""
 
 import math
 import signal
@@ -14,7 +14,7 @@ from click.core import ParameterSource
 
 from zonemesh.balancer.learning import config as choices
 from zonemesh.balancer.learning.config import Material, TrainingConfig
-from zonemesh.balancer.offline.scenarios.registry import SCENARIOS
+from zonemesh.balancer.offline.scenarios.registry import is_scenario
 from zonemesh.cli.options import cases as options
 from zonemesh.errors import InputError
 
@@ -35,7 +35,7 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Any:
 @click.command()
 @click.argument("sources", metavar="[TRACE|SCENARIO]...", nargs=-1)
 @_choice("--strategy", choices.STRATEGIES, "The strategy that the policy is for.")
-@_choice("--algorithm", choices.ALGORITHMS, "RLlib's PPO or DQN, or an evolution strategy.")
+@_choice("--algorithm", choices.ALGORITHMS, "RLlib's PPO or DQN, an evolution strategy or TD3.")
 @click.option(
     "--steps", type=click.IntRange(1), default=TrainingConfig.steps, help="Steps to train for."
 )
@@ -43,11 +43,21 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Any:
 @click.option("--out", type=click.Path(path_type=Path), default="policy", help="A new folder.")
 @click.option("--resume", type=click.Path(path_type=Path), help="Go on with the run in a folder.")
 @click.option("--start-from", help="A policy file to improve, or `shipped`.  [default: untrained]")
+@click.option(
+    "--imitation-steps",
+    type=click.IntRange(0, 1_000_000),
+    default=TrainingConfig.imitation_steps,
+    help="Steps in which a new ppo policy first imitates anneal.",
+)
 @options.world_option
 @options.step_option
 @options.gap_option
 @options.every_option
 @options.columns_option
+@options.where_option
+@options.from_option
+@options.until_option
+@options.interpolate_option
 @click.option(
     "--cases", type=click.IntRange(1), default=Material.cases, help="Cases made from scenarios."
 )
@@ -73,8 +83,8 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Any:
 def command(out: Path, resume: Path | None, ray_address: str | None, **settings: Any) -> None:
     """Train a policy, and evaluate it on movement that it has not seen.
 
-    With no trace or scenario, ppo trains on a mix of crowds, maps, grids and fleets, and
-    ppo-walker in its paper's setting. Ctrl-C saves the run for --resume.
+    With no trace or scenario, ppo and anneal's tuner train on a mix of crowds, maps, grids and
+    fleets, and ppo-walker in its paper's setting. Ctrl-C saves the run for --resume.
     """
     from zonemesh.balancer.learning.trainers.ray_session import ray_session, require_training_extra
 
@@ -85,6 +95,9 @@ def command(out: Path, resume: Path | None, ray_address: str | None, **settings:
         _refuse_changes()
     click.echo("Preparing the cases to train on", err=True)
     run = Run.resumed(resume) if resume else Run.new(out, _training_config(settings, ray_address))
+    if run.config.imitates and not resume:
+        with progress_bar("Imitating anneal") as progress:
+            run.imitate(progress)
     if run.steps < run.config.steps:
         with ray_session(ray_address, run.config.env_runners):
             _train(run)
@@ -106,15 +119,14 @@ def _refuse_changes() -> None:
 
 
 def _training_config(settings: dict[str, Any], ray_address: str | None) -> TrainingConfig:
-    if settings["env_runners"] is None:
-        settings["env_runners"] = 2 if ray_address else 0
-    # Env runners, and a run that is resumed, may have another working folder.
+    settings = {"env_runners": 2 if ray_address else 0} | options.typed_by_user(settings)
+    # A run that is resumed may have another working folder.
     settings["sources"] = [
-        source if source.lower() in SCENARIOS else _absolute(source)
-        for source in settings["sources"]
+        source if is_scenario(source) else _absolute(source)
+        for source in settings.get("sources", ())
     ]
-    for name in ("world", "start_from"):
-        settings[name] = settings[name] and _absolute(settings[name])
+    for name in settings.keys() & {"world", "start_from"}:
+        settings[name] = _absolute(settings[name])
     return TrainingConfig.from_flat(settings)
 
 
@@ -189,7 +201,7 @@ def _show_held_out(run: "Run") -> None:
     config = run.config
     policies = {
         "trained": load_policy(run.policy_path),
-        "at first": run.policy(run.first_layers),
+        "imitation" if config.imitates else "at first": run.policy(run.first_layers),
     }
     if config.strategy == "ppo-walker" and config.material.is_built_in:
         click.echo(f"\nMeans of {PAPER_DIVISIONS} held-out divisions")

@@ -38,6 +38,8 @@ def test_as_described_the_fragments_are_exactly_the_unowned_cells():
 def test_the_command_keeps_every_division_and_takes_further_strategies():
     arguments = ["park", "--divisions", "3", "-s", "static"]
     divisions = json.loads(CliRunner().invoke(command, [*arguments, "--json"]).stdout)["divisions"]
-    assert [len(runs) for runs in divisions.values()] == [3] * 4
+    assert [len(runs) for runs in divisions.values()] == [3] * 5
     assert [run["fragments"] for run in divisions["static"]] == [0, 0, 0]
+    paper, ours = (divisions[name] for name in divisions if name.startswith("ppo-walker"))
+    assert sum(run["fragments"] for run in paper) > sum(run["fragments"] for run in ours) + 10
     assert "13.85 (7–29)" in CliRunner().invoke(command, arguments).stdout

@@ -20,7 +20,8 @@ from zonemesh.errors import InputError
 from zonemesh.world.grid import World
 
 
-def new_policy(strategy="ppo", observation="features", seed=0):
+def new_policy(strategy="ppo", observation=None, seed=0):
+    observation = observation or ("moves" if strategy == "ppo" else "features")
     view = view_of(strategy, observation, World())
     return Policy(strategy, observation, view, untrained(view, (8, 5), seed), {"seed": seed})
 
@@ -58,7 +59,7 @@ def test_a_policy_saved_again_on_windows_still_loads(encoding):
         (edited(layers=[{"weights": [[1e99]], "biases": [0]}]), "damaged"),
         (edited(layers=[{"weights": [[1], [1, 2]], "biases": [0]}]), "damaged"),
         (edited(strategy="anneal"), "no strategy 'anneal'"),
-        (edited(strategy="ppo-walker"), "do not fit"),
+        (edited(strategy="ppo-walker", observation="crop"), "do not fit"),
         (policy_bytes(replace(new_policy(), layers=new_policy().layers[::2])), "do not fit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -111,7 +112,7 @@ def test_a_shipped_policy_says_how_it_was_trained(strategy):
 
 def test_serving_imports_neither_ray_nor_torch():
     program = (
-        "import sys; from balancer.strategies.catalogue import strategy_from as make;"
+        "import sys; from zonemesh.balancer.strategies.registry import strategy_from as make;"
         "make('ppo'), make('ppo-walker'); print({'ray', 'torch', 'gymnasium'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

@@ -4,8 +4,8 @@ import pytest
 from zonemesh.arrays import NOBODY
 from zonemesh.balancer.learning.evaluation import divisions
 from zonemesh.balancer.model.scores import fragments
-from zonemesh.balancer.strategies.learned.ppo_walk import Walk, view_of
 from zonemesh.balancer.strategies.learned.ppo_walker import PpoWalker
+from zonemesh.balancer.strategies.learned.walk import Walk, view_of
 from zonemesh.world.grid import EAST, NORTH, WEST, World
 
 

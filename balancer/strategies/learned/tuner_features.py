@@ -1,4 +1,4 @@
-"""What `ppo`'s policy sees: the fleet, how the crowd moves, and how the plan in force will fare.
+"""What `anneal`'s tuner sees: the fleet, how the crowd moves, and how the plan in force will fare.
 
 Each input is a share or a ratio, so one policy serves every size of grid, crowd and fleet.
 """
