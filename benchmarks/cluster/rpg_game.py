@@ -11,7 +11,7 @@ class ManyMonsters(rpg.Monster):
 
 
 class ThinArrow(rpg.Arrow):
-    reach = 0.55  # so that about a tenth hit
+    reach = 0.85  # so that about a tenth hit
 
 
 class Crowded(rpg.Rpg):

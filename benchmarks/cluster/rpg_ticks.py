@@ -35,7 +35,7 @@ import rpg  # noqa: E402
 
 PERIOD = 1 / rpg.Rpg.tick_rate
 HERO_SPEED = World.view_radius / 3
-AREA_A_PLAYER = 900
+AREA_A_PLAYER = 1200
 """With its monsters, arrows and loot, a player then sees about 20 entities."""
 TURN_EVERY = 6
 """Shots between changes of direction."""

@@ -21,6 +21,12 @@ def test_with_a_mask_values_are_for_the_picked_rows_or_for_all(damage):
     assert sent.bodies["push"].tolist() == [[4, 5], [4, 5]]
 
 
+def test_a_tuple_is_one_gift_even_if_it_is_as_long_as_the_mask():
+    _, scene = scene_at(THREE, game=type("Triples", (Archers,), {"gift": np.dtype("u1,u1,u1")}))
+    scene.give(ENDS, [5, 6], (1, 2, 3))
+    assert scene.effects.sent[0].bodies.tolist() == [(1, 2, 3)] * 2
+
+
 def test_fields_left_out_get_their_defaults_and_the_creators_place():
     _, scene = scene_at(THREE)
     scene.create(Arrow, [2, 2], y=9)
@@ -66,6 +72,7 @@ def test_a_record_is_json_whatever_its_fields_hold():
         (lambda scene: scene.send(Hit, [0, 1], [1, 2, 3]), "2 entities were picked, but 3"),
         (lambda scene: scene.send(Message("lost"), 0, 1), "no kind handles Message"),
         (lambda scene: scene.emit(Event("lost")), "not in Archers.events"),
+        (lambda scene: scene.emit(Said, np.uint8([0, 1, 1])), "write who != 0"),
         (lambda scene: scene.reply(Hit), "only a method marked with @on"),
         (lambda scene: scene.create("ghost"), "'ghost' is not in Archers.kinds"),
         (lambda scene: scene.create(Archers), "avatars come from spawn"),

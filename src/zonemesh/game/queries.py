@@ -174,12 +174,17 @@ class Queries:
     def _rows(self, who: Any) -> Int64Array:
         if isinstance(who, list) and not who:
             who = slice(0)
+        elif isinstance(who, np.ndarray) and who.dtype.kind not in "bi":
+            # A field of flags would pass for an index, and the wrong entities would act.
+            raise InputError(f"who is a mask or a signed index, not {who.dtype}; write who != 0")
         return np.atleast_1d(np.arange(len(self.ids))[who])
 
     def _picked(self, who: Any, value: Any, dimensions: int = 1) -> Any:
         """With a mask, a value may also be given for every state. This keeps the picked ones."""
         is_mask = isinstance(who, np.ndarray) and who.dtype == bool
-        if is_mask and np.ndim(value) == dimensions and len(value) == len(who):
+        if not is_mask or isinstance(value, tuple):  # A tuple is one value with several parts.
+            return value
+        if np.ndim(value) == dimensions and len(value) == len(who):
             return np.asarray(value)[who]
         return value
 

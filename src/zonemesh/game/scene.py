@@ -57,7 +57,7 @@ class Scene(Queries):
 
     def give(self, who: Any, receivers: EntityIds, gifts: Any) -> None:
         """The simple form of `send`: sends `gifts`, of type `Game.gift`, to `Game.receive`."""
-        rows, gift = self._rows(who), self._catalog.messages[0].dtype
+        rows, gift = np.atleast_1d(np.arange(len(self.ids))[who]), self._catalog.messages[0].dtype
         bodies = np.zeros(len(rows), gift)
         bodies[...] = self._picked(who, gifts, bodies.ndim)
         self._post(0, who, rows, receivers, bodies)

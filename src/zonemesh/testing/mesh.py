@@ -21,7 +21,6 @@ from zonemesh.testing.private_redis import PrivateRedis
 
 _GATEWAY, _GENERATION = 1, "test"
 _MOST_PLAYERS = 10_000
-_incarnations, _epochs = itertools.count(1), itertools.count(1)
 
 
 class Mesh:
@@ -33,6 +32,7 @@ class Mesh:
         self.owners, self._redis, self._limits = owners, redis, limits
         """For each cell, an index into `servers`."""
         self.gateway = Gateway(game, _MOST_PLAYERS, random.Random(seed).randbytes)
+        self._epochs = itertools.count(1)
         self.servers: list[CellServer] = []
         self._to_peers: deque[tuple[int, GhostBatch]] = deque()
         redis.command("SET", keys.GENERATION, _GENERATION)
@@ -41,7 +41,7 @@ class Mesh:
     def start_servers(self, game: Game, indexes: range | list[int]) -> None:
         """Starts servers at these indexes. Any that were there die, and are fenced."""
         live = {index: server.incarnation for index, server in enumerate(self.servers)}
-        live |= {index: next(_incarnations) for index in indexes}
+        live |= {index: self._redis.command("INCR", "last-incarnation") for index in indexes}
         self._redis.command("DEL", keys.LIVE)
         self._redis.command("SADD", keys.LIVE, *live.values())
         plan = self._plan(list(live.values()))
@@ -88,7 +88,7 @@ class Mesh:
 
     def _plan(self, incarnations: list[int]) -> Plan:
         servers = tuple(pb.Server(incarnation=incarnation) for incarnation in incarnations)
-        return Plan(next(_epochs), servers, np.array(self.owners, np.int32), _GENERATION)
+        return Plan(next(self._epochs), servers, np.array(self.owners, np.int32), _GENERATION)
 
     def _to_players(self, frames: list[Outgoing]) -> None:
         for outgoing in frames:

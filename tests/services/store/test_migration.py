@@ -198,6 +198,16 @@ def test_new_types_cannot_join_a_running_cluster(stopped):
     assert dump(stopped) == before
 
 
+def test_a_process_of_the_old_game_cannot_write_after_the_migration(stopped):
+    stopped._redis.run(opened(stopped, After))
+    incarnations = [server.incarnation for server in stopped._mesh.servers]
+    stopped._redis.command("SADD", keys.LIVE, *incarnations)
+    before = stopped._redis.command("HGETALL", "zonemesh:avatars")
+    with pytest.raises(AssertionError, match="still not so"):
+        stopped.join()
+    assert stopped._redis.command("HGETALL", "zonemesh:avatars") == before
+
+
 @pytest.mark.parametrize("gift", ["<u4", ("<f4", (2,)), [("hit", "<i2"), ("by", "S3")]])
 @pytest.mark.parametrize("align", [False, True])
 def test_the_schema_that_format_1_wrote_is_read(gift, align):
