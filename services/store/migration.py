@@ -27,12 +27,14 @@ from zonemesh.services.store.scripts import ASIDE_MAIL, AVATARS
 log = logging.getLogger(__name__)
 
 LOCK = keys.PREFIX + "migrating"
+IN_USE = SCHEMA + ":in-use"
+"""Running cell servers set it every second. It expires five seconds after the last has stopped."""
 _COPIED = keys.PREFIX + "converted"
 _LOCK_SECONDS = 10
 """A process that dies while it migrates holds up the next for so long."""
 _AT_ONCE = 1000
 _LONGEST_WAIT = 30.0
-"""For old cell servers to leave. A balancer takes a few seconds to find that one has died."""
+"""Seconds for which old cell servers are given to stop."""
 
 
 class _Interrupted(Exception):
@@ -43,7 +45,7 @@ async def open_game(redis: Redis, rulebook: Rulebook, longest_wait: float = _LON
     """Returns once the stored data has this game's schema, converting it if it must.
 
     Raises:
-        InputError: Converting would lose data, or cell servers of another schema stay live for
+        InputError: Converting would lose data, or cell servers of another schema keep running for
             `longest_wait` seconds. Nothing was changed.
     """
     wanted = Schema.of(rulebook.catalog)
@@ -58,17 +60,14 @@ async def open_game(redis: Redis, rulebook: Rulebook, longest_wait: float = _LON
             await redis.set(SCHEMA, wanted.text())
             return
         converter = RowConverter(stored, rulebook)
-        if await redis.exists(AVATARS, keys.LIVE):
+        if await redis.exists(AVATARS, IN_USE):
             converter.check()
         with suppress(_Interrupted):
             await _Migration(redis, converter).run(text, wanted.text())
             return
         if not attempt:
-            log.warning("the stored types have changed; waiting for the old cell servers to stop")
-        # Only a balancer that leads takes dead servers off the list.
-        if await redis.exists(keys.LIVE, keys.LEASE) < 2:
-            deadline = time.monotonic() + longest_wait
-        elif time.monotonic() >= deadline:
+            log.info("the stored types differ; waiting for old servers or another conversion")
+        if time.monotonic() >= deadline and await redis.mget(SCHEMA, IN_USE) == [text, b"1"]:
             raise InputError(
                 "this game stores other types than the running cell servers do, so it cannot join "
                 "them. Stop all cell servers and gateways, then start the new ones"
@@ -120,6 +119,6 @@ class _Migration:
             self._copied.add(key)
 
     async def _step(self, step: str, *arguments: Any) -> None:
-        names = LOCK, _COPIED, SCHEMA, keys.LIVE
+        names = LOCK, _COPIED, SCHEMA, IN_USE
         if not await self._script(names, [step, self._token, 1000 * _LOCK_SECONDS, *arguments]):
             raise _Interrupted

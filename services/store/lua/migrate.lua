@@ -2,7 +2,7 @@
 -- KEYS[1] is the lock, which makes all other scripts wait. KEYS[2] is the set of the keys that
 -- have a converted copy.
 local call = redis.call
-local LOCK, COPIED, SCHEMA, LIVE = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+local LOCK, COPIED, SCHEMA, IN_USE = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local step, token, lock_ms = ARGV[1], ARGV[2], ARGV[3]
 
 local function copy_of(key) return COPIED .. ':' .. key end
@@ -15,7 +15,7 @@ local function unlock()
 end
 
 if step == 'begin' then
-  if call('GET', SCHEMA) ~= ARGV[4] or call('EXISTS', LOCK, LIVE) > 0 then return 0 end
+  if call('GET', SCHEMA) ~= ARGV[4] or call('EXISTS', LOCK, IN_USE) > 0 then return 0 end
   unlock() -- drops the copies of a migration that was cut short
   call('SET', LOCK, token, 'PX', lock_ms)
   return 1

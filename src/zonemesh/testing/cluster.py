@@ -17,8 +17,7 @@ from zonemesh.game.contract import Game, LoginRefused
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.services.cell.server import Limits
 from zonemesh.services.protocol.layout import Layout
-from zonemesh.services.store import keys
-from zonemesh.services.store.migration import open_game
+from zonemesh.services.store.migration import IN_USE, open_game
 from zonemesh.services.store.scripts import OUTBOX
 from zonemesh.services.store.snapshot import read_snapshot
 from zonemesh.testing.mesh import Mesh
@@ -199,7 +198,7 @@ class Cluster:
         for server in self._mesh.servers:
             server.flush()
         self._mesh.settle()
-        self._redis.command("DEL", keys.LIVE)
+        self._redis.command("DEL", IN_USE)
         self._start(game or self._game)
 
     def saved(self) -> dict[str, StructArray]:

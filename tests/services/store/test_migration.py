@@ -5,7 +5,7 @@ import pytest
 
 from zonemesh import Game, InputError, Kind, Message, World, migrates, on
 from zonemesh.game.rulebook import Rulebook
-from zonemesh.services.store import keys, migration
+from zonemesh.services.store import migration
 from zonemesh.services.store.migration import open_game
 from zonemesh.services.store.schema import Schema
 from zonemesh.testing import Cluster
@@ -84,7 +84,7 @@ def stopped():
         sender.send(to=cluster.away.me.id)
         cluster.tick(3)
         cluster.restart()
-        cluster._redis.command("DEL", keys.LIVE)
+        cluster._redis.command("DEL", migration.IN_USE)
         yield cluster
 
 
@@ -191,7 +191,6 @@ def test_a_migration_whose_copies_redis_has_lost_begins_again(stopped, monkeypat
 
 def test_new_types_cannot_join_a_running_cluster(stopped):
     stopped.restart()
-    stopped._redis.command("SET", keys.LEASE, "a balancer")
     before = dump(stopped)
     with pytest.raises(InputError, match="Stop all cell servers"):
         stopped._redis.run(opened(stopped, After, longest_wait=0))
@@ -200,8 +199,6 @@ def test_new_types_cannot_join_a_running_cluster(stopped):
 
 def test_a_process_of_the_old_game_cannot_write_after_the_migration(stopped):
     stopped._redis.run(opened(stopped, After))
-    incarnations = [server.incarnation for server in stopped._mesh.servers]
-    stopped._redis.command("SADD", keys.LIVE, *incarnations)
     before = stopped._redis.command("HGETALL", "zonemesh:avatars")
     with pytest.raises(AssertionError, match="still not so"):
         stopped.join()
