@@ -20,7 +20,7 @@ ROUND = 1.0
 TURNS, TURN = 4, 0.2
 """Server s chooses (s % TURNS) × TURN seconds into a round, so that it sees earlier handoffs."""
 
-_HORIZON = 8.0
+_HORIZON = 7.0
 """The most rounds for which a pair in view, or an imbalance, is expected to last."""
 # Servers that are about this far below the peak still count: a least amount, and a share of the
 # peak's excess. So load also spreads through servers that are nearly the busiest.
