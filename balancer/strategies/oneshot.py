@@ -1,6 +1,6 @@
 """One plan from positions or cell weights, with no cluster and no past."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from zonemesh.balancer.model.scores import utilisations
 from zonemesh.balancer.model.snapshot import snapshot_of
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.planning import Outcome, outcome, proposal
-from zonemesh.balancer.strategies.registry import DEFAULT, strategy_from
+from zonemesh.balancer.strategies.registry import DEFAULT, parse, strategy_from
 from zonemesh.errors import InputError
 from zonemesh.world.grid import World
 
@@ -57,9 +57,15 @@ def plan(
         raise InputError("give either positions or weights")
     in_force = None if owners is None else _plan_in_force(world, owners, len(fleet))
     snapshot = snapshot_of(world, load, fleet, in_force)
-    chosen = strategy_from(strategy) if isinstance(strategy, str) else strategy
+    chosen = _with_hard_borders(strategy) if isinstance(strategy, str) else strategy
     proposed = proposal(chosen, snapshot, seed % 2**31)
     return Plan(proposed, utilisations(load.weights, proposed, fleet), outcome(snapshot, proposed))
+
+
+def _with_hard_borders(text: str) -> Strategy:
+    """The named strategy. No server evens out a one-shot plan, so its margin is 0 unless set."""
+    strategy = strategy_from(text)
+    return strategy if "margin" in parse(text)[1] else replace(strategy, margin=0.0)
 
 
 def _numbers(name: str, values: ArrayLike) -> FloatArray:

@@ -41,3 +41,20 @@ def test_two_crowds_are_not_cut():
 def test_bad_input_is_refused_by_name(capacities, given, cause):
     with pytest.raises(zonemesh.InputError, match=cause):
         zonemesh.plan(WORLD, capacities, **given)
+
+
+def test_a_named_strategy_plans_for_hard_borders_unless_it_sets_a_margin():
+    weights = np.ones((5, 5))
+    weights[2, 2] = 16
+    hard, soft = (
+        zonemesh.plan(zonemesh.World(5, 5), [1] * 4, weights=weights, strategy=name).owners
+        for name in ("anneal", "anneal:margin=1")
+    )
+    assert (hard == hard[12]).sum() == 1
+    assert np.array_equal(
+        hard,
+        zonemesh.plan(
+            zonemesh.World(5, 5), [1] * 4, weights=weights, strategy="anneal:margin=0"
+        ).owners,
+    )
+    assert not np.array_equal(hard, soft)
