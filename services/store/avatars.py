@@ -8,8 +8,6 @@ import numpy as np
 from zonemesh.arrays import StructArray
 from zonemesh.services.protocol.records import HEAD
 from zonemesh.services.store.scripts import DONE
-from zonemesh.services.store.scripts import Call as Call
-from zonemesh.services.store.scripts import send as send
 
 
 class Claimed(NamedTuple):

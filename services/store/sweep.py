@@ -6,7 +6,8 @@ from redis.asyncio import Redis
 from zonemesh.arrays import StructArray
 from zonemesh.services.protocol.plans import Plan, incarnations
 from zonemesh.services.protocol.records import HEAD
-from zonemesh.services.store.avatars import Claims, Orphans, send
+from zonemesh.services.store.avatars import Claims, Orphans
+from zonemesh.services.store.scripts import send
 
 _AT_ONCE = 2000
 """Avatars in one script, which holds up all of Redis while it runs."""
