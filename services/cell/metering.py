@@ -100,7 +100,9 @@ class Metering:
     def _shares(self, table: Table, step_seconds: float) -> FloatArray:
         """Each entity's relative cost in `step`: as the game states it, or else as measured."""
         kind = table.kind.index
-        if not (len(table) and self._rulebook.overrides(kind, "step")):
+        # The game may hang or crash on an entity on probation, so only a vetted tick may run it.
+        has_suspects = table.records["probation"].any()
+        if has_suspects or not (len(table) and self._rulebook.overrides(kind, "step")):
             return np.ones(len(table))
         if self._rulebook.overrides(kind, "cost"):
             try:
