@@ -10,7 +10,7 @@ from pathlib import Path
 
 from zonemesh.balancer.strategies.contract import Strategy
 from zonemesh.balancer.strategies.learned.contract import Learned
-from zonemesh.balancer.strategies.learned.policy_file import check_fit, read_policy
+from zonemesh.balancer.strategies.learned.policy_file import UNTRAINED, check_fit, read_policy
 from zonemesh.balancer.strategies.registry import DEFAULT, StrategyLoader, parse
 from zonemesh.errors import InputError
 from zonemesh.services.control.state.loading import StartupStrategy
@@ -46,7 +46,7 @@ class StrategyRegistry:
             self._loader.kind(other)
         self._create_for_world(name, settings)
         policies = {}
-        if path := settings.get(POLICY):
+        if (path := settings.get(POLICY)) and path != UNTRAINED:
             content = Path(path).expanduser().read_bytes()
             stem = re.sub(r"[^A-Za-z0-9_-]", "-", Path(path).stem)[:40]
             settings[POLICY] = f"{stem}-{sha256(content)[:8]}"
@@ -59,12 +59,13 @@ class StrategyRegistry:
     ) -> tuple[StrategyChoice, Strategy]:
         """The strategy, and the choice as the loader spells it. No path in it is opened."""
         name, settings = self._loader.canonical(choice.name), dict(choice.settings)
-        if policy := str(settings.get(POLICY, "")):
-            if policy not in policies:
-                raise InputError(
-                    f"no policy is named {policy!r}; upload one with PUT /v1/policies/NAME"
-                )
+        policy = str(settings.get(POLICY, ""))
+        if policy in policies:
             settings[POLICY] = str(self._write_policy(policies[policy]))
+        elif policy not in ("", UNTRAINED):
+            raise InputError(
+                f"no policy is named {policy!r}; upload one with PUT /v1/policies/NAME"
+            )
         try:
             strategy = self._create_for_world(name, settings)
         except InputError as error:
