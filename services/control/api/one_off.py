@@ -33,6 +33,8 @@ async def plan_once(api: Api, request: Request) -> Response:
     context, term = api.election.context, api.election.term
     parsed, _ = await api.worker.run(partial(parse_request, await request.body()))
     choice, policies = parsed.options.strategy.to_stored(), term.state.policies if term else {}
+    # No cell server evens this plan out, so by default it must balance by its cells alone.
+    choice.settings.setdefault("margin", 0)
     _, strategy = await asyncio.to_thread(context.strategies.create, choice, policies)
     answer, _ = await api.worker.run(partial(answer_request, parsed, strategy, context.world))
     return Response(answer, media_type="application/json")
