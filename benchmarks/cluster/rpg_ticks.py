@@ -35,7 +35,7 @@ import rpg  # noqa: E402
 
 PERIOD = 1 / rpg.Rpg.tick_rate
 HERO_SPEED = World.view_radius / 3
-AREA_A_PLAYER = 1200
+AREA_A_PLAYER = 1400
 """With its monsters, arrows and loot, a player then sees about 20 entities."""
 TURN_EVERY = 6
 """Shots between changes of direction."""
@@ -92,7 +92,7 @@ async def play(running: Running, players: int, seconds: float) -> None:
         return hero
 
     def server_ticks() -> np.ndarray:
-        names = "zonemesh_cell_tick_seconds_count", "zonemesh_cell_tick_overruns_total"
+        names = "zonemesh_tick_seconds_count", "zonemesh_tick_overruns_total"
         return np.array([scraped(running.api, "cell", name) for name in names])
 
     async with Crowd(connect) as crowd:

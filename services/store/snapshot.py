@@ -36,7 +36,8 @@ async def read_snapshot(redis: Redis) -> dict[str, StructArray]:
     text, stored, waiting, set_aside = answer
     if text is None:
         return {}
-    schema, snapshot, cursors = Schema.parse(text.decode()), {}, {}
+    schema, snapshot = Schema.parse(text.decode()), {}
+    cursors: dict[int, int] = {}
     by_kind = defaultdict(list)
     for record in map(upgraded, stored):
         by_kind[record[KIND_AT]].append(record)

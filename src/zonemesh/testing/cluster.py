@@ -211,7 +211,7 @@ class Cluster:
 
     def outbox(self) -> list[dict[str, Any]]:
         """Returns the records in the outbox, oldest first."""
-        entries = self._redis.run(self._redis.client.xrange(OUTBOX))
+        entries = self._redis.command("XRANGE", OUTBOX, "-", "+")
         return [json.loads(fields[b"record"]) for _, fields in entries]
 
     def _start(self, game: type[Game]) -> None:

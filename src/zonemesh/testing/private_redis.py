@@ -35,9 +35,11 @@ class PrivateRedis:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        if not poll(self._answers, timeout=30, interval=0.005):
+        try:
+            poll(self._answers, timeout=30, interval=0.005)
+        except TimeoutError:
             self.close()
-            raise RuntimeError(f"{program} did not start")
+            raise TimeoutError(f"{program} did not start") from None
 
     def run(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         """The result of a coroutine that uses `client`."""
