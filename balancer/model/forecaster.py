@@ -52,13 +52,14 @@ class Forecaster:
         self._soon, self._later = _Accuracy(SOON), _Accuracy(LATER)
         self._calibrations = Calibration(world, SOON), Calibration(world, LATER)
 
-    def expected(self, latest: Load, lasting: Load) -> FloatArray:
+    def expected(self, latest: Load) -> FloatArray:
         """Two rows: the calibrated weights in SOON and in LATER seconds."""
         if latest.outlook is None:
             return np.array([latest.weights, latest.weights])
         return np.array([each.predict(latest.weights) for each in self._calibrations])
 
     def observe(self, time: float, load: Load, lasting: Load) -> None:
+        """Take in the world's load, and its mean over the last while."""
         outlook = load.outlook
         foreseen = (
             (outlook.soon.weights, self._weights_later(load, outlook, 1.0))

@@ -127,7 +127,7 @@ class Tracker:
             unrest=self._unrest,
             soon=self._forecaster.soon(self._latest),
             later=self._forecaster.later(self._latest),
-            expected=self._forecaster.expected(self._latest, self._lasting),
+            expected=self._forecaster.expected(self._latest),
             capacities=np.array(capacities, np.float64),
             owners=np.full(self._world.cells, NOBODY, np.int32) if owners is None else owners,
             every=every,

@@ -84,7 +84,7 @@ def test_a_leaving_servers_avatars_are_forced_onto_those_that_stay(margin):
     assert simulation.scorer.forced_handoffs >= (before.avatar_servers == 0).sum() > 0
 
 
-@pytest.mark.parametrize("name", ["bezerra"])
+@pytest.mark.parametrize("name", ["bezerra", "park"])
 def test_the_papers_load_models_hold_with_a_margin(name):
     case = scenario_case(name, seconds=3)
     simulation = Simulation(case.setup, planner_for(strategy_from(SOFT)), case.timing)
