@@ -4,8 +4,7 @@ import asyncio
 import logging
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,6 +16,7 @@ from zonemesh.balancer.model.load import Load
 from zonemesh.game.contract import Game
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.services.cell.processor import ProcessorShare
+from zonemesh.services.cell.reporting import Reporter
 from zonemesh.services.cell.server import CellServer, Limits
 from zonemesh.services.cell.shutdown import Shutdown
 from zonemesh.services.cell.streams import Streams
@@ -70,7 +70,7 @@ class CellProcess(Member):
         self._batch_due = asyncio.Event()
         self._shutdown, self._period = Shutdown(self), self._layout.tick
         self._processor = ProcessorShare() if options.capacity is None else None
-        self._handoffs_counted: Counter[str] = Counter()
+        self._reporter = Reporter(self._metrics, lambda: self._server)
         self._tick_seconds: list[float] = []
         self._playing, self._is_draining = True, False
 
@@ -91,7 +91,6 @@ class CellProcess(Member):
         if self._server and self._server.incarnation == incarnation:
             self._server.follow(plan)
         else:
-            self._handoffs_counted.clear()
             self._server = CellServer(
                 self._game,
                 self._options.limits,
@@ -191,22 +190,10 @@ class CellProcess(Member):
         self._links = links = Links(settings, client.report_now)
         metrics.balancer_up.set_function(lambda: client.connected)
         metrics.unreachable.set_function(lambda: len(links.unreachable))
-        metrics.avatars.set_function(
-            self._gauge_reader(lambda server: sum(map(len, server.tables)))
-        )
-        metrics.ghosts.set_function(self._gauge_reader(lambda server: len(server.ghosts)))
-        metrics.handoffs_waiting.set_function(
-            self._gauge_reader(
-                lambda server: sum((table.rows["overdue"] > 0).sum() for table in server.tables)
-            )
-        )
         try:
             await run_until_one_ends(client.run, self._keep_ticking, self._write)
         finally:
             await links.close()
-
-    def _gauge_reader(self, of: Callable[[CellServer], float]) -> Callable[[], float]:
-        return lambda: of(self._server) if self._server else 0
 
     def _on_gateway_batch(self, gateway: int, batch: PlayerBatch) -> None:
         if self._server:
@@ -228,7 +215,7 @@ class CellProcess(Member):
                     self._tick(self._server, clock)
 
     def _tick(self, server: CellServer, clock: int) -> None:
-        metrics, gateways = self._metrics, self._streams.gateways
+        gateways = self._streams.gateways
         began, used = time.perf_counter(), time.thread_time()
         output = server.tick(clock, gateways.keys())
         for gateway, frames in output.frames.items():
@@ -237,19 +224,10 @@ class CellProcess(Member):
         if clock % round(_UNUSED_LINK_SECONDS / self._period) == 0:
             self._links.close_unused()
         self._batch_due.set()
-        for to, size in output.sizes.items():
-            metrics.sent_bytes[to].inc(size)
-        if counts := server.counts:
-            metrics.game_errors.inc(counts["game_error"])
-            for what, counter in metrics.set_aside.items():
-                counter.inc(counts[f"{what}_set_aside"])
-            counts.clear()
         seconds = time.perf_counter() - began
         if self._processor:
             self._processor.add_tick(time.thread_time() - used, seconds)
-        metrics.tick_seconds.observe(seconds)
-        if seconds > self._period:
-            metrics.overruns.inc()
+        self._reporter.count_tick(server, output, seconds)
         self._tick_seconds = [*self._tick_seconds[-50:], seconds]
 
     async def _write(self) -> None:
@@ -262,6 +240,4 @@ class CellProcess(Member):
                 self._links.send(server.on_store_reply(written))
                 if server.fenced and server is self._server:
                     self._client.register_afresh()
-                for kind, count in (server.ownership.handoffs - self._handoffs_counted).items():
-                    self._handoffs_counted[kind] += count
-                    self._metrics.handoffs[kind].inc(count)
+                self._reporter.count_handoffs(server)
