@@ -1,6 +1,6 @@
 """How a cell server stops: it drains, then saves for as long as it is allowed to live.
 
-SIGTERM drains first. SIGINT only saves, and a second SIGINT gives up.
+SIGTERM drains first. SIGINT only saves, and SIGQUIT gives up.
 """
 
 import asyncio
@@ -51,13 +51,14 @@ class Shutdown:
     def __init__(self, process: Stoppable) -> None:
         self.lost: str | None = None
         """What the stop has failed to save."""
-        self._process, self._interrupted = process, False
+        self._process = process
         self._requested, self._skip_drain, self._give_up = (asyncio.Event() for _ in range(3))
 
     def handle_signals(self) -> None:
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._requested.set)
-        loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
+        loop.add_signal_handler(signal.SIGINT, self.skip_drain)
+        loop.add_signal_handler(signal.SIGQUIT, self._on_quit)
 
     def skip_drain(self) -> None:
         self._requested.set()
@@ -80,10 +81,8 @@ class Shutdown:
         await run_until_one_ends(self._drain_and_save, self._warn, self._give_up.wait)
         self.note_loss()
 
-    def _on_interrupt(self) -> None:
-        if self._interrupted:
-            self._give_up.set()
-        self._interrupted = True
+    def _on_quit(self) -> None:
+        self._give_up.set()
         self.skip_drain()
 
     async def _drain_and_save(self) -> None:
@@ -107,4 +106,6 @@ class Shutdown:
         while True:
             await asyncio.sleep(_WARNING_SECONDS)
             if self._process.redis_down() and (unsaved := self._process.describe_unsaved()):
-                log.warning("waiting for Redis; if this process is killed, it loses %s", unsaved)
+                log.warning(
+                    "waiting for Redis; if it is killed or gets SIGQUIT, it loses %s", unsaved
+                )

@@ -12,7 +12,6 @@ from pathlib import Path
 from zonemesh.polling import poll
 
 _LARGEST_LOG = 20 << 20
-_GIVE_UP_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -85,29 +84,29 @@ class Child:
         return (errors or lines)[-1].removeprefix("Error: ")
 
 
-def stop_all(
-    children: Sequence[Child], timeout: float, meanwhile: Callable[[], None] = lambda: None
-) -> None:
-    """Stops these children together, and calls `meanwhile` often until they have ended.
-
-    After `timeout` seconds or a Ctrl-C, they are told to give up, and soon after killed.
-    """
+def signal_and_wait(
+    children: Sequence[Child],
+    number: int,
+    timeout: float,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> bool:
+    """Signals the children, and calls `meanwhile` often. Returns whether all ended in time."""
 
     def have_ended() -> bool:
         if running := any(child.running for child in children):
             meanwhile()
         return not running
 
-    def interrupt(seconds: float) -> None:
-        for child in children:
-            child.signal(signal.SIGINT)
-            child.thaw()
-        with suppress(TimeoutError):
-            poll(have_ended, seconds, interval=0.02)
+    for child in children:
+        child.signal(number)
+        child.thaw()
+    with suppress(TimeoutError):
+        return bool(poll(have_ended, timeout, interval=0.02))
+    return False
 
-    try:
-        interrupt(timeout)
-    finally:
-        interrupt(_GIVE_UP_SECONDS)
-        for child in children:
-            child.kill()
+
+def stop_all(children: Sequence[Child], timeout: float, number: int = signal.SIGINT) -> None:
+    """Signals the children, and kills those that have not ended after `timeout` seconds."""
+    signal_and_wait(children, number, timeout)
+    for child in children:
+        child.kill()

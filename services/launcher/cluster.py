@@ -2,11 +2,8 @@
 
 import fcntl
 import itertools
-import logging
 import ssl
 import sys
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,16 +13,14 @@ from typing import Any, Self
 import httpx
 
 from zonemesh.errors import InputError
-from zonemesh.lifeline import Lifeline
 from zonemesh.polling import poll
-from zonemesh.services.launcher.children import Child, stop_all
+from zonemesh.services.launcher.children import Child
 from zonemesh.services.launcher.ports import free_port
 from zonemesh.services.launcher.redis_server import redis_command
+from zonemesh.services.launcher.supervisor import STOP_TIMEOUT, Supervisor
 from zonemesh.services.runtime.credentials import bearer, credential
 from zonemesh.services.runtime.settings import (
-    DRAINED_FILE_VARIABLE,
     LOOPBACK,
-    UNSAVED_STATUS,
     Settings,
     Tls,
     address,
@@ -33,14 +28,8 @@ from zonemesh.services.runtime.settings import (
 )
 from zonemesh.world.files import read_setup
 
-log = logging.getLogger(__name__)
 
-_STOP_TIMEOUT = 5.0
-_RESTART_INTERVAL = 3.0
-"""Seconds between starts of one child, so that one that cannot run does not use up a core."""
-
-
-class LocalCluster:
+class LocalCluster(Supervisor):
     """As a context manager it starts, waits until it is ready, and stops.
 
     Children are named `redis`, `balancer-0`, `cell-0`, `gateway-0` and so on. They exist, with
@@ -63,22 +52,14 @@ class LocalCluster:
         tls: Tls | None = None,
         allow_no_appendonly: bool = False,
         restart: bool = False,
-        save_timeout: float = _STOP_TIMEOUT,
+        save_timeout: float = STOP_TIMEOUT,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """`capacities` overrides the world's. `env` holds ZONEMESH_* settings for all children.
-
-        `save_timeout` is the seconds that stopping cell servers may wait for Redis.
-        """
+        """`capacities` overrides the world's. `env` holds ZONEMESH_* settings for all children."""
+        super().__init__(data / "logs", save_timeout)
         self.setup = read_setup(world)
         self.data, self.token = data, credential("token", data)
-        self.children: dict[str, Child] = {}
-        self.losses: list[str] = []
-        """After a stop, the last line of each cell server that could not save."""
-        self._restart, self._port, self._save_timeout = restart, port, save_timeout
-        self._stopping, self._resources = threading.Event(), ExitStack()
-        self._restarter = threading.Thread(target=self._restart_dead_children, daemon=True)
-        self._lifeline: Lifeline | None = None
+        self._restart, self._port, self._resources = restart, port, ExitStack()
         if port:
             listening_socket(host, port).close()
         rest_ports = [self._port_after(host, 0 if n == 0 else None) for n in range(balancers)]
@@ -117,12 +98,6 @@ class LocalCluster:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def __getitem__(self, name: str) -> Child:
-        return self.children[name]
-
-    def of_kind(self, kind: str) -> list[Child]:
-        return [child for child in list(self.children.values()) if child.kind == kind]
-
     @property
     def urls(self) -> list[str]:
         """Each balancer's REST API."""
@@ -136,10 +111,6 @@ class LocalCluster:
     def gateway_urls(self) -> list[str]:
         return [self._url("ws", child) for child in self.of_kind("gateway")]
 
-    def is_drained(self, child: Child) -> bool:
-        """Whether an operator has drained this cell server. The server itself notes it."""
-        return self._drained_file(child.name).exists()
-
     def add_cell(self, capacity: float | str) -> Child:
         """One more cell server, which starts at once if the cluster runs."""
         ports = {name: free_port(self.settings.host) for name in ("port", "metrics_port")}
@@ -150,35 +121,15 @@ class LocalCluster:
         port = self._port_after(host, None if self.of_kind("gateway") else 2)
         return self._add_service("gateway", [], port=port, metrics_port=free_port(host))
 
-    def add(
-        self,
-        name: str,
-        kind: str,
-        command: list[str],
-        ports: dict[str, int] | None = None,
-        env: Mapping[str, str] | None = None,
-        restart: bool = True,
-    ) -> Child:
-        """Any program as a child, with the cluster's settings in its environment."""
-        output = self.data / "logs" / f"{name}.log"
-        env = {**self._env, **(env or {}), DRAINED_FILE_VARIABLE: str(self._drained_file(name))}
-        child = Child(name, kind, command, env, output, 0, ports or {}, restart)
-        if self._lifeline:
-            child.group = self._lifeline.group
-            child.start()
-        self.children[name] = child
-        return child
-
     def start(self) -> None:
         self._lock_data_folder()
-        self._lifeline = Lifeline()
-        for stale in (self.data / "logs").glob("*.drained"):
-            stale.unlink()
         for child in self.of_kind("redis"):
             child.command = redis_command(self.settings, child.ports["port"])
-        for child in self.children.values():
-            child.group = self._lifeline.group
-            child.start()
+        super().start()
+
+    def stop(self) -> None:
+        with self._resources:
+            super().stop()
 
     def wait_ready(self, timeout: float = 300) -> dict[str, Any]:
         """The status, once all members have joined. From then on, dead children are restarted."""
@@ -200,33 +151,6 @@ class LocalCluster:
         if self._restart and self._restarter.ident is None:
             self._restarter.start()
         return status
-
-    def stop(self) -> None:
-        self._stopping.set()
-        try:
-            if self._restarter.is_alive():
-                self._restarter.join()
-            self.stop_children()
-        finally:
-            if self._lifeline:
-                self._lifeline.cut()
-                self._lifeline = None
-            for child in self.children.values():
-                child.kill()
-            self._resources.close()
-
-    def stop_children(self) -> None:
-        """Stops them in the order that loses nothing, even if all have had SIGTERM already."""
-        cells = [cell for cell in self.of_kind("cell") if cell.running]
-        # With the balancers gone first, the stop of cell servers changes no plan.
-        for kind in ("bots", "balancer", "gateway"):
-            stop_all(self.of_kind(kind), _STOP_TIMEOUT)
-        try:
-            stop_all(cells, self._save_timeout, meanwhile=self._keep_redis_running)
-        finally:
-            unsaved = (cell for cell in cells if not cell.running and cell.wait() == UNSAVED_STATUS)
-            self.losses = [f"{cell.name}: {cell.last_words()}" for cell in unsaved]
-        stop_all(self.of_kind("redis"), _STOP_TIMEOUT)
 
     def get(self, route: str, url: str | None = None) -> Any:
         """The JSON at /v1/`route`. Raises OSError unless the answer is a success."""
@@ -250,13 +174,6 @@ class LocalCluster:
             return self.get("status", running[0]) if running else {}
         except OSError:
             return {}
-
-    def _keep_redis_running(self) -> None:
-        """Redis obeys a SIGTERM that is sent to all at once, but the cell servers still need it."""
-        for redis in self.of_kind("redis"):
-            redis.thaw()
-            if not redis.running and time.monotonic() - redis.started > 1:
-                redis.start()
 
     def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
         names = (f"{kind}-{number}" for number in itertools.count())
@@ -293,27 +210,6 @@ class LocalCluster:
         if not status or status["servers"] < servers or status["gateways"] < gateways:
             return False
         return status["ready"] or not servers
-
-    def _raise_if_any_failed(self) -> None:
-        for child in list(self.children.values()):
-            if child.restart and not child.running:
-                raise InputError(f"{child.name} stopped: {child.last_words()}")
-
-    def _restart_dead_children(self) -> None:
-        while not self._stopping.wait(0.25):
-            for child in list(self.children.values()):
-                is_due = time.monotonic() - child.started > _RESTART_INTERVAL
-                if child.running or not (child.restart and is_due):
-                    continue
-                if self.is_drained(child):
-                    log.info("%s was drained and has stopped, so it stays out", child.name)
-                    child.restart = False
-                else:
-                    log.warning("%s ended, and is started again; see %s", child.name, child.log)
-                    child.start()
-
-    def _drained_file(self, name: str) -> Path:
-        return self.data / "logs" / f"{name}.drained"
 
 
 def service_command(*arguments: str) -> list[str]:

@@ -16,8 +16,8 @@ _MIN_GAP = 0.1
 async def sleep_until_tick(early: float, period: float) -> int:
     """Returns the next tick's number, `early` seconds before the wall clock reaches it.
 
-    `period` is the seconds between ticks.
-    Because all processes tick together, an input or a ghost waits for no more than one tick.
+    `period` is the seconds between ticks. Because all processes tick together, an input or a
+    ghost waits for no more than one tick.
     """
     now = time.time() + early
     tick = math.floor(now / period + _MIN_GAP) + 1

@@ -46,7 +46,7 @@ def metadata(settings: Settings) -> tuple[tuple[str, str], ...]:
 
 
 def channel(
-    settings: Settings, target: str, library: Any = grpc.aio, *, patient: bool = False
+    settings: Settings, target: str, library: Any = grpc.aio, *, patient: bool = True
 ) -> grpc.aio.Channel:
     """A channel to host:port. With `grpc` itself as the library, a blocking one.
 

@@ -69,7 +69,7 @@ def test_a_stopping_server_saves_when_redis_is_back_after_15_seconds(cluster):
 def test_the_launcher_starts_a_dead_redis_so_that_stopping_servers_can_save(cluster):
     token = play_while_redis_is_away(cluster)
     for child in cluster.children.values():
-        child.signal(signal.SIGTERM)
+        child.signal(signal.SIGINT)
     cluster.stop_children()
     assert cluster.losses == []
     start_all(cluster)
@@ -81,6 +81,6 @@ def test_a_server_that_is_told_to_give_up_says_what_it_lost(cluster):
     cell = cluster["cell-0"]
     cell.signal(signal.SIGINT)
     wait_for_warnings(cell, 1)
-    cell.signal(signal.SIGINT)
+    cell.signal(signal.SIGQUIT)
     assert cell.wait(60) == UNSAVED_STATUS
     assert f"lost {INPUTS} inputs" in cell.log.read_text().splitlines()[-1]

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import socket
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -80,6 +81,9 @@ def command(
     largest = capacity or max(read_setup(world).capacities)
     if limits := autoscale and parse_limits(autoscale):
         capacities = [*capacities, *[largest] * (limits[0] - len(capacities))][: limits[1]]
+    env = _variables_for_children()
+    if bots:  # They dial the advertised host, and so do not come from loopback.
+        env["ZONEMESH_UNLIMITED_FROM"] += "," + ",".join(_addresses_of(settings.advertised_host))
     cluster = LocalCluster(
         settings.data,
         world,
@@ -94,7 +98,7 @@ def command(
         allow_no_appendonly=settings.allow_no_appendonly,
         restart=True,
         save_timeout=math.inf,
-        env=_variables_for_children(),
+        env=env,
     )
     if own_redis and (error := probe_redis(cluster.settings)):
         raise InputError(f"cannot use the Redis that --redis names: {error}")
@@ -120,6 +124,13 @@ def _variables_for_children() -> dict[str, str]:
         for name, value in click.get_current_context().params.items()
         if value is not None and name not in _OWN_OPTIONS
     }
+
+
+def _addresses_of(host: str) -> set[str]:
+    try:
+        return {str(found[-1][0]) for found in socket.getaddrinfo(host, None)}
+    except OSError as error:
+        raise InputError(f"the bots cannot find the advertised host {host}: {error}") from error
 
 
 def _interrupt_on_signals() -> None:
