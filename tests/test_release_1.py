@@ -27,7 +27,7 @@ AVATARS = EXPECTED["cluster"]["avatars"]
 POLICIES = EXPECTED["policies"]["files"]
 ZONEMESH = [sys.executable, "-m", "zonemesh"]
 
-RELEASED_PPO = "ppo"
+RELEASED_PPO = "anneal"
 """The strategy that now loads the policies that the release trained for `ppo`."""
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from zonemesh.balancer.learning.config import EVOLUTIONS, TrainingConfig
+from zonemesh.balancer.learning.config import EVOLUTIONS, TD3S, TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_of
 from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
 from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
@@ -152,7 +152,11 @@ class Run:
 
 
 def trainer_for(config: TrainingConfig, view: View) -> Trainer:
-    # Both import Ray, which must wait for `ray_session`.
+    """Each trainer is imported here, as Ray's import must wait for `ray_session`."""
+    if config.algorithm in TD3S:
+        from zonemesh.balancer.learning.trainers.td3 import Td3Trainer
+
+        return Td3Trainer(config, view, environment_of(config))
     if config.algorithm in EVOLUTIONS:
         from zonemesh.balancer.learning.trainers.evolution import EvolutionTrainer
 

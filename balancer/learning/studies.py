@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from zonemesh.balancer.learning.config import EVOLUTIONS, Material, TrainingConfig
+from zonemesh.balancer.learning.config import EVOLUTIONS, TD3S, Material, TrainingConfig
 from zonemesh.balancer.learning.data import held_out_cases
 from zonemesh.balancer.learning.envs.registry import environment_of
 from zonemesh.balancer.learning.episodes import played
@@ -35,7 +35,7 @@ VARIANTS = {
         "--schedule cosine": replace(_WALKER, schedule="cosine"),
         "--algorithm dqn": replace(_WALKER, algorithm="dqn"),
     },
-    "populations": {name: replace(_POPULATION, algorithm=name) for name in EVOLUTIONS},
+    "populations": {name: replace(_POPULATION, algorithm=name) for name in EVOLUTIONS + TD3S},
 }
 
 

@@ -1,179 +1,90 @@
-"""A population trained by evolution strategies: plain ES, NSR-ES or DvD-ES.
+"""Trains a `Population` in a Gymnasium environment, on Ray actors if there are env runners."""
 
-Each generation nudges every member along pairs of opposite random directions, and steps towards
-the nudges that scored best. The three differ only in the score:
-
-- ES: the member's reward.
-- NSR-ES: half its reward, and half its mean distance from the other members.
-- DvD-ES: (1 − λ) × its reward + λ × the diversity of the whole nudged population, with λ drawn
-  from {0, ½} by Thompson sampling on whether the best reward rose.
-"""
-
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import ray
 from ray.util import ActorPool
-from scipy.stats import rankdata
 
-from zonemesh.arrays import FloatArray
+from zonemesh.arrays import FloatArray, Int64Array
 from zonemesh.balancer.learning.config import TrainingConfig
-from zonemesh.balancer.learning.envs.registry import environment_of
+from zonemesh.balancer.learning.envs.registry import environment_factory
 from zonemesh.balancer.learning.episodes import played
 from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
-from zonemesh.balancer.learning.trainers.diversity import diversity, embedding, novelty
+from zonemesh.balancer.learning.trainers.diversity import LambdaBandit
+from zonemesh.balancer.learning.trainers.population import Population, flatten
 from zonemesh.balancer.strategies.learned.policy import Layer, Policy, Singles, View
 
 _PAIRS = 8
-# `ppo` starts near a good policy, and its outputs are used as they are, so it takes small steps.
-_NUDGES = {"ppo": 0.04, "ppo-walker": 0.1}
-_RATES = {"ppo": 0.02, "ppo-walker": 0.2}
-_LAMBDAS = (0.0, 0.5)
+# `ppo` and `anneal`'s tuner start near a good policy, so they take small steps.
+_NOISES = {"ppo": 0.01, "anneal": 0.04, "ppo-walker": 0.1}
+_RATES = {"ppo": 0.005, "anneal": 0.02, "ppo-walker": 0.2}
 
 
-@dataclass(frozen=True)
-class _Genome:
-    """Between a network and one flat row of numbers."""
+class _EnvRunner:
+    """Plays episodes in its own copy of the environment."""
 
-    recipe: TrainingConfig
-    view: View
-    hidden: tuple[int, ...]
+    def __init__(self, make_environment: Callable[[], Any]) -> None:
+        self._environment = make_environment()
 
-    @staticmethod
-    def genes(layers: tuple[Layer, ...]) -> Singles:
-        return np.concatenate([part.ravel() for layer in layers for part in layer])
-
-    def policy(self, genes: Singles) -> Policy:
-        layers, at = [], 0
-        for inputs, outputs in self.view.shapes(self.hidden):
-            middle, end = at + inputs * outputs, at + (inputs + 1) * outputs
-            layers.append((genes[at:middle].reshape(inputs, outputs), genes[middle:end]))
-            at = end
-        return Policy(self.recipe.strategy, self.recipe.observation, self.view, tuple(layers))
-
-
-class _Player:
-    def __init__(self, genome: _Genome) -> None:
-        self._genome, self._environment = genome, environment_of(genome.recipe)
-
-    def trial(self, genes: Singles, seed: int) -> tuple[float, int, Singles]:
+    def play(self, policy: Policy, seed: int) -> tuple[float, int, Singles]:
         """The reward, the steps taken, and one of the states met."""
-        reward, states = played(self._environment, self._genome.policy(genes), seed)
+        reward, states = played(self._environment, policy, seed)
         return reward, len(states), states[np.random.default_rng(seed).integers(len(states))]
 
 
 class EvolutionTrainer(Trainer):
-    def __init__(self, recipe: TrainingConfig, view: View) -> None:
-        firsts = [first_layers(recipe, view, member) for member in range(recipe.population)]
-        hidden = tuple(len(biases) for _, biases in firsts[0][:-1])
-        self._recipe, self._genome = recipe, _Genome(recipe, view, hidden)
-        self._genes = np.array([_Genome.genes(layers) for layers in firsts])
-        self._rewards = np.full(recipe.population, np.nan)
-        self._steps = 0
-        self._arms = np.ones((len(_LAMBDAS), 2))
-        """For each λ, one more than the times that the best reward rose after it, and did not."""
-        self._arm = 0
-        self._best = np.nan
-        remote = ray.remote(num_cpus=1)(_Player)
-        self._actors: list[Any] = [remote.remote(self._genome) for _ in range(recipe.env_runners)]
-        self._player = None if self._actors else _Player(self._genome)
+    """ES, NSR-ES or DvD-ES. An iteration is one generation."""
+
+    def __init__(self, config: TrainingConfig, view: View) -> None:
+        networks = [first_layers(config, view, member) for member in range(config.population)]
+        template = Policy(config.strategy, config.policy_observation, view, networks[0])
+        weights = np.array([flatten(network) for network in networks])
+        self._population = Population(
+            config.algorithm, template, weights, _NOISES[config.strategy], _PAIRS, config.seed
+        )
+        self._config, self._steps = config, 0
+        make_environment, remote = environment_factory(config), ray.remote(num_cpus=1)(_EnvRunner)
+        self._actors: list[Any] = [
+            remote.remote(make_environment) for _ in range(config.env_runners)
+        ]
+        self._local = None if self._actors else _EnvRunner(make_environment)
 
     def iterate(self) -> dict[str, float]:
-        recipe = self._recipe
-        random = np.random.default_rng([recipe.seed, self._steps])
-        noise = random.standard_normal((_PAIRS, *self._genes.shape), np.float32)
-        noise = np.concatenate([noise, -noise])
-        nudged = self._genes + _NUDGES[recipe.strategy] * noise
-        # Opposite nudges meet the same crowd, so their difference is the nudge's doing. Members
-        # meet the same crowds in every generation, so that a rise in their reward is no luck.
-        seeds = np.tile(random.integers(2**31, size=(_PAIRS, recipe.population)), (2, 1))
-        rewards, states = self._trials(nudged.reshape(seeds.size, -1), seeds.ravel())
-        self._rewards, _ = self._trials(self._genes, np.full(recipe.population, recipe.seed))
-        self._choose_lambda(random)
-        members = self._embeddings(self._genes, states)
-        scores = self._scores(rewards.reshape(seeds.shape), nudged, members, states)
-        direction = np.einsum("tm,tmg->mg", scores, noise) / len(noise)
-        rate = recipe.rate_at(self._steps, _RATES[recipe.strategy])
-        self._genes += (rate * direction).astype(np.float32)
-        return {
-            "steps": self._steps,
-            "reward": float(self._rewards.mean()),
-            "best_reward": float(self._rewards.max()),
-            "diversity": diversity(members),
-            "lambda": _LAMBDAS[self._arm],
-        }
-
-    def _trials(self, genes: Singles, seeds: np.ndarray) -> tuple[FloatArray, Singles]:
-        tasks = list(zip(genes, seeds.tolist(), strict=True))
-        if self._player:
-            results = [self._player.trial(*task) for task in tasks]
-        else:
-            pool = ActorPool(self._actors)
-            results = list(pool.map(lambda actor, task: actor.trial.remote(*task), tasks))
-        rewards, steps, states = zip(*results, strict=True)
-        self._steps += sum(steps)
-        return np.array(rewards), np.array(states)
-
-    def _embeddings(self, genes: Singles, states: Singles) -> list[FloatArray]:
-        return [embedding(self._genome.policy(each), states) for each in genes]
-
-    def _choose_lambda(self, random: np.random.Generator) -> None:
-        if self._recipe.algorithm != "dvd-es":
-            return
-        best = self._rewards.max()
-        if not np.isnan(self._best):
-            self._arms[self._arm, int(best <= self._best)] += 1
-        self._best = best
-        self._arm = int(np.argmax(random.beta(*self._arms.T)))
-
-    def _scores(
-        self, rewards: FloatArray, nudged: Singles, members: list[FloatArray], states: Singles
-    ) -> FloatArray:
-        """By trial and member. Ranks put rewards and distances on one scale."""
-        algorithm = self._recipe.algorithm
-        share = 0.5 if algorithm == "nsr-es" else _LAMBDAS[self._arm]
-        if not share:
-            return _ranked(rewards)
-        trials = [self._embeddings(population, states) for population in nudged]
-        if algorithm == "dvd-es":
-            variety = [[diversity(trial)] * len(members) for trial in trials]
-        else:
-            variety = [
-                [novelty(own, members[:m] + members[m + 1 :]) for m, own in enumerate(trial)]
-                for trial in trials
-            ]
-        return (1 - share) * _ranked(rewards) + share * _ranked(np.array(variety))
+        rate = self._config.rate_at(self._steps, _RATES[self._config.strategy])
+        figures = self._population.evolve(self._play, rate, self._steps)
+        return {"steps": self._steps, **figures}
 
     def members(self) -> list[tuple[Layer, ...]]:
-        order = np.argsort(-self._rewards, kind="stable")
-        return [self._genome.policy(genes.copy()).layers for genes in self._genes[order]]
+        population, steps = self._population, self._steps
+        order = np.argsort(-population.evaluate(self._play), kind="stable")
+        self._steps = steps  # Ranking is no part of training, and must not change what follows.
+        return [population.policy(row).layers for row in population.weights[order]]
 
     def save(self, folder: Path) -> None:
-        np.savez(
-            folder / "population.npz",
-            genes=self._genes,
-            rewards=self._rewards,
-            arms=self._arms,
-            numbers=[self._steps, self._arm, self._best],
-        )
+        bandit, weights = json.dumps(asdict(self._population.bandit)), self._population.weights
+        np.savez(folder / "population.npz", weights=weights, steps=self._steps, bandit=bandit)
 
     def restore(self, folder: Path) -> None:
         with np.load(folder / "population.npz") as saved:
-            self._genes, self._rewards, self._arms = (
-                saved[k] for k in ("genes", "rewards", "arms")
-            )
-            steps, arm, self._best = saved["numbers"]
-        self._steps, self._arm = int(steps), int(arm)
+            self._population.weights, self._steps = saved["weights"], int(saved["steps"])
+            self._population.bandit = LambdaBandit(**json.loads(str(saved["bandit"])))
 
     def close(self) -> None:
         for actor in self._actors:
             ray.kill(actor)
 
-
-def _ranked(values: FloatArray) -> FloatArray:
-    """For each member, how far each trial beat its opposite, as a signed rank from −1 to 1."""
-    lead = values[:_PAIRS] - values[_PAIRS:]
-    ranks = np.sign(lead) * rankdata(np.abs(lead), axis=0) / _PAIRS
-    return np.concatenate([ranks, -ranks])
+    def _play(self, policies: Sequence[Policy], seeds: Int64Array) -> tuple[FloatArray, Singles]:
+        tasks = list(zip(policies, seeds.tolist(), strict=True))
+        if self._local:
+            results = [self._local.play(*task) for task in tasks]
+        else:
+            pool = ActorPool(self._actors)
+            results = list(pool.map(lambda actor, task: actor.play.remote(*task), tasks))
+        rewards, steps, states = zip(*results, strict=True)
+        self._steps += sum(steps)
+        return np.array(rewards), np.array(states)

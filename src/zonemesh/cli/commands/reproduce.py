@@ -66,5 +66,19 @@ def park(strategies: Sequence[str], divisions: int, first_seed: int, as_json: bo
     click.echo(json.dumps(findings.as_dict()) if as_json else findings.text())
 
 
+@command.command()
+@click.option("--seeds", type=click.IntRange(1, 1000), default=10, help="Runs of each algorithm.")
+@batch.first_seed_option
+@click.option("--generations", type=click.IntRange(1, 100_000), default=100, help="In each run.")
+@_json_option
+def dvd(seeds: int, first_seed: int, generations: int, as_json: bool) -> None:
+    """Parker-Holder et al., 2020: which of ES, NSR-ES and DvD-ES find the way round a wall."""
+    from zonemesh.balancer.learning.point_and_wall import as_text, reproduce
+
+    with batch.progress_bar("Evolving") as progress:
+        rows = reproduce(range(first_seed, first_seed + seeds), generations, progress)
+    click.echo(json.dumps({"rows": rows}) if as_json else as_text(rows))
+
+
 def _named(values: Sequence[str]) -> "dict[str, Strategy]":
     return {text: strategy_from(text) for text in batch.strategy_texts(values)}

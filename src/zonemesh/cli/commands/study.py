@@ -21,7 +21,7 @@ def command(name: str, steps: int | None, seeds: int) -> None:
     """Compare training choices at one budget, and print a Markdown table.
 
     `walker` changes one of ppo-walker's choices at a time. `populations` trains anneal's tuner by
-    ES, NSR-ES and DvD-ES. Each figure is the mean over the seeds, with its range.
+    each kind of ES and of TD3. Each figure is the mean over the seeds, with its range.
     """
     from zonemesh.balancer.learning.trainers.ray_session import ray_session, require_training_extra
 
