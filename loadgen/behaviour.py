@@ -29,7 +29,7 @@ class State(Enum):
     """Walking about in the crowd at its spot."""
 
 
-class Script:
+class BotScenario:
     """What all bots of one run share: a scenario in a world."""
 
     def __init__(self, scenario: Gathering, world: World, servers: int, seed: int = 0) -> None:
@@ -44,13 +44,13 @@ class Script:
 class Behaviour:
     """Bot `number` visits the waypoints of the simulator's avatar of that number."""
 
-    def __init__(self, script: Script, number: int) -> None:
-        self._script, self._number, self._id = script, number, np.array([number], np.int32)
-        self._chance = random.Random(f"{script.seed} {number}")
+    def __init__(self, scenario: BotScenario, number: int) -> None:
+        self._scenario, self._number, self._id = scenario, number, np.array([number], np.int32)
+        self._random = random.Random(f"{scenario.seed} {number}")
         self._turn = 0
         self._corners: list[Point] = []
         self._idle_until = self._moved_at = 0.0
-        x, y = script.crowd.starts(self._id)[0]
+        x, y = scenario.crowd.starts(self._id)[0]
         self.start = self._was_at = float(x), float(y)
         self.state = State.IDLE
 
@@ -63,21 +63,24 @@ class Behaviour:
         if now - self._moved_at > STUCK_SECONDS:
             self._corners.clear()
         if not self._corners and now >= self._idle_until:
-            if self.state is not State.IDLE and self._chance.random() < IDLE_CHANCE:
+            if self.state is not State.IDLE and self._random.random() < IDLE_CHANCE:
                 self.state = State.IDLE
-                self._idle_until = now + self._chance.uniform(*IDLE_SECONDS)
+                self._idle_until = now + self._random.uniform(*IDLE_SECONDS)
             else:
-                self._set_out(now, at)
+                self._choose_waypoint(now, at)
         return self._corners[0] if self._corners else at
 
-    def _set_out(self, now: float, at: Point) -> None:
-        script = self._script
+    def _choose_waypoint(self, now: float, at: Point) -> None:
+        scenario = self._scenario
         self._turn, self._moved_at = self._turn + 1, now
-        waypoint = script.crowd.waypoint(self._number, self._turn, now)
-        self._corners = [(x, y) for x, y in script.routes.route(at, waypoint).tolist()]
-        if not script.crowd.drawn(self._id)[0]:
+        waypoint = scenario.crowd.waypoint(self._number, self._turn, now)
+        self._corners = [(x, y) for x, y in scenario.routes.route(at, waypoint).tolist()]
+        if not scenario.crowd.drawn(self._id)[0]:
             self.state = State.WANDER
-        elif math.dist(at, script.crowd.spots(self._id, np.array([now]))[0]) > script.crowd_radius:
+        elif (
+            math.dist(at, scenario.crowd.spots(self._id, np.array([now]))[0])
+            > scenario.crowd_radius
+        ):
             self.state = State.TRAVEL
         else:
             self.state = State.GATHER

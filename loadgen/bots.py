@@ -16,16 +16,16 @@ from zonemesh.balancer.offline.scenarios.crowds import Gathering
 from zonemesh.balancer.offline.scenarios.registry import BENCHMARKS, load_scenario
 from zonemesh.balancer.offline.scenarios.walking import SPEED
 from zonemesh.errors import InputError
-from zonemesh.loadgen.behaviour import Behaviour, Script
-from zonemesh.loadgen.locust_run import Cluster, give_up, shared
+from zonemesh.loadgen.behaviour import Behaviour, BotScenario
+from zonemesh.loadgen.locust_run import Cluster, made_once, stop_with_error
 from zonemesh.loadgen.locust_user import PlayerUser
 from zonemesh.loadgen.session import CheckedSession
 from zonemesh.loadgen.walker import WalkerSession
 from zonemesh.plugins import load_object
 from zonemesh.services.protocol.player import TICK
 
-LONGEST_NAP = 2.0
-"""A bot reads its frames at least this often, lest the gateway take it for stuck."""
+LONGEST_SLEEP = 2.0
+"""A bot reads its frames at least this often, or the gateway would drop it as too slow."""
 
 
 @events.init_command_line_parser.add_listener
@@ -56,33 +56,33 @@ def _add_options(parser: Any) -> None:
         env_var="ZONEMESH_INPUT_INTERVAL",
         type=float,
         default=1.0,
-        help=f"Seconds between a bot's inputs, from {TICK} to {LONGEST_NAP:g}.",
+        help=f"Seconds between a bot's inputs, from {TICK} to {LONGEST_SLEEP:g}.",
     )
 
 
-@shared
-def _script(cluster: Cluster, name: str, seed: int) -> Script:
+@made_once
+def _scenario(cluster: Cluster, name: str, seed: int) -> BotScenario:
     scenario = load_scenario(name)
     assert isinstance(scenario, Gathering)
-    return Script(scenario, cluster.setup.world, len(cluster.setup.capacities), seed)
+    return BotScenario(scenario, cluster.setup.world, len(cluster.setup.capacities), seed)
 
 
 class Bot(PlayerUser):
     def prepare(self, cluster: Cluster) -> None:
         options = self.environment.parsed_options
         self._interval = options.input_interval
-        if not TICK <= self._interval <= LONGEST_NAP:
-            raise InputError(f"--input-interval must be from {TICK} to {LONGEST_NAP:g} seconds")
+        if not TICK <= self._interval <= LONGEST_SLEEP:
+            raise InputError(f"--input-interval must be from {TICK} to {LONGEST_SLEEP:g} seconds")
         if options.seed < 0:
             raise InputError("--seed must be 0 or more")
-        self._script = _script(cluster, options.scenario, options.seed)
+        self._scenario = _scenario(cluster, options.scenario, options.seed)
         self._bot = load_object(options.bot, "bot") if options.bot else None
         self.session_type = CheckedSession if self._bot else WalkerSession
 
     @task
     def play(self) -> None:
-        behaviour = Behaviour(self._script, self.number)
-        self.enter(behaviour.start)
+        behaviour = Behaviour(self._scenario, self.number)
+        self.join(behaviour.start)
         if self._bot:
             self._play_by(self._bot)
         while True:
@@ -91,25 +91,25 @@ class Bot(PlayerUser):
             self.walk_to(target, SPEED)
             # It wakes as it reaches a corner, so that it turns without standing there.
             arrival = math.dist(self.position, target) / SPEED if target != at else math.inf
-            self._nap(began, arrival + TICK)
+            self._sleep_and_read(began, arrival + TICK)
 
     def _play_by(self, bot: Callable[..., Any]) -> None:
-        chance = random.Random(f"{self._script.seed} {self.number}")
+        chance = random.Random(f"{self._scenario.seed} {self.number}")
         while True:
             began = self.now
             try:
                 fields = bot(self.session, chance)
                 body = None if fields is None else self.session.encode(**fields)
             except Exception as error:
-                give_up(self.environment, InputError(f"the bot failed: {error!r}"))
+                stop_with_error(self.environment, InputError(f"the bot failed: {error!r}"))
                 raise StopUser from error
             if body is not None:
                 self.send(body)
-            self._nap(began)
+            self._sleep_and_read(began)
 
-    def _nap(self, last_input: float, longest: float = math.inf) -> None:
+    def _sleep_and_read(self, last_input: float, longest: float = math.inf) -> None:
         """Sleeps until the next input is due, and then reads the frames that have come."""
         # Inputs must fall evenly between ticks, or their timings would all be alike.
         due = last_input + self._interval + random.uniform(-TICK / 2, TICK / 2)
         gevent.sleep(max(0.0, min(due - self.now, longest)))
-        self.look()
+        self.read_frames()

@@ -17,6 +17,7 @@ from locust.runners import WorkerRunner
 
 from zonemesh.errors import InputError
 from zonemesh.loadgen.api import Api, Layout, Unavailable
+from zonemesh.polling import poll
 
 WAIT_FOR_CLUSTER = 60.0
 GATEWAYS_FRESH_FOR = 5.0
@@ -26,8 +27,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def shared(make: Callable[P, T]) -> Callable[P, T]:
-    """Made once for the same arguments, while any others who ask wait for it."""
+def made_once(make: Callable[P, T]) -> Callable[P, T]:
+    """Caches the last result. While one user makes it, the others wait."""
     lock = threading.Lock()
     cached: Callable[..., T] = functools.lru_cache(maxsize=1)(make)
 
@@ -65,35 +66,41 @@ class Cluster:
         return layout
 
     def _await_layout(self) -> Layout:
-        deadline, said = time.monotonic() + WAIT_FOR_CLUSTER, ""
-        while True:
+        problems: list[str] = []
+
+        def attempt() -> Layout | None:
             try:
                 return self._ready_layout()
             except Unavailable as error:
-                if time.monotonic() > deadline:
-                    raise
-                if said != (said := str(error)):
-                    log.warning("Waiting: %s", said)
-            gevent.sleep(0.5)
+                if str(error) not in problems:
+                    log.warning("Waiting: %s", error)
+                problems.append(str(error))
+                return None
+
+        try:
+            layout: Layout = poll(attempt, WAIT_FOR_CLUSTER, interval=0.5)
+        except TimeoutError:
+            raise Unavailable(problems[-1]) from None
+        return layout
 
 
-cluster_at = shared(Cluster)
+cluster_at = made_once(Cluster)
 
 
-class Roll:
+class UserNumbering:
     """The master numbers users from 0 and keeps the clock, so that workers play one crowd."""
 
     def __init__(self) -> None:
-        self._calls: Queue[tuple[int, float]] = Queue()
+        self._answers: Queue[tuple[int, float]] = Queue()
         self._restart()
         events.init.add_listener(self._listen)
         events.test_start.add_listener(self._restart)
 
-    def call(self, environment: Environment) -> tuple[int, float]:
-        """A new user's number, and the moment on this machine at which the run began."""
+    def take_number(self, environment: Environment) -> tuple[int, float]:
+        """A new user's number, and the time on this machine at which the run began."""
         assert environment.runner is not None
         environment.runner.send_message("ask_number")
-        return self._calls.get()
+        return self._answers.get()
 
     def elapsed(self) -> float:
         """On the master, the seconds since the first user asked for a number."""
@@ -110,17 +117,17 @@ class Roll:
 
         def take(msg: Any, **_: Any) -> None:
             number, elapsed = msg.data
-            self._calls.put((number, time.monotonic() - elapsed))
+            self._answers.put((number, time.monotonic() - elapsed))
 
         runner.register_message("number", take)
         if not isinstance(runner, WorkerRunner):
             runner.register_message("ask_number", give)
 
 
-roll = Roll()
+numbering = UserNumbering()
 
 
-def give_up(environment: Environment, error: InputError) -> None:
+def stop_with_error(environment: Environment, error: InputError) -> None:
     """Say what is wrong once, and stop the run; with no web UI, Locust then exits with 2."""
     if environment.process_exit_code is None:
         log.error("%s", error)

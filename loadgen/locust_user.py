@@ -12,7 +12,7 @@ from zonemesh.errors import InputError
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.api import local_url
 from zonemesh.loadgen.lazy_socket import Dropped, LazySocket
-from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll
+from zonemesh.loadgen.locust_run import Cluster, cluster_at, numbering, stop_with_error
 from zonemesh.loadgen.session import CheckedSession, Violation
 from zonemesh.loadgen.walker import WalkerSession
 
@@ -39,9 +39,9 @@ class PlayerUser(User):
             self._cluster = cluster_at(self.host, self.environment.parsed_options.gateway)
             self.prepare(self._cluster)
         except InputError as error:
-            give_up(self.environment, error)
+            stop_with_error(self.environment, error)
             raise StopUser from error
-        self.number, self._began = roll.call(self.environment)
+        self.number, self._began = numbering.take_number(self.environment)
         self._attempts = 0
         self._login = self.environment.parsed_options.login.replace(
             "{n}", str(self.number)
@@ -61,7 +61,7 @@ class PlayerUser(User):
         assert self.session.me is not None
         return self.session.me.x, self.session.me.y
 
-    def enter(self, spawn: Point) -> None:
+    def join(self, spawn: Point) -> None:
         """Join as a new avatar."""
         self._spawn, self.session = spawn, self.session_type(spawn)
         self._connect()
@@ -69,7 +69,7 @@ class PlayerUser(User):
     def leave(self) -> None:
         self._hang_up(leaving=True)
 
-    def look(self) -> None:
+    def read_frames(self) -> None:
         """Read the frames that have come since the bot last woke."""
         try:
             self._read(wait=False)
@@ -109,7 +109,7 @@ class PlayerUser(User):
                 self._fail("join", error)
                 gevent.sleep(RETRY_SECONDS)
             except InputError as error:
-                give_up(self.environment, error)
+                stop_with_error(self.environment, error)
                 raise StopUser from error
             else:
                 return self._report("join", began)

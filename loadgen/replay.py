@@ -9,7 +9,7 @@ from locust import LoadTestShape, events, task
 from zonemesh.balancer.offline.cases import case_from
 from zonemesh.errors import InputError
 from zonemesh.loadgen.launch import JOINS_PER_SECOND
-from zonemesh.loadgen.locust_run import Cluster, cluster_at, give_up, roll, shared
+from zonemesh.loadgen.locust_run import Cluster, cluster_at, made_once, numbering, stop_with_error
 from zonemesh.loadgen.locust_user import PlayerUser
 from zonemesh.loadgen.tracks import Visit, tracks, visits
 from zonemesh.services.protocol.player import TICK
@@ -50,7 +50,7 @@ class Replay:
         return self._lead_in + frame * STEP
 
 
-_shared_replay = shared(Replay)
+_shared_replay = made_once(Replay)
 
 
 def _replay(cluster: Cluster, options: Any) -> Replay:
@@ -70,9 +70,9 @@ class WholeTrace(LoadTestShape):
                 cluster_at(environment.host or Replayer.host, options.gateway), options
             )
         except InputError as error:
-            give_up(environment, error)
+            stop_with_error(environment, error)
             return None
-        if self.get_current_user_count() and roll.elapsed() > replay.end:
+        if self.get_current_user_count() and numbering.elapsed() > replay.end:
             return None
         return len(replay.tracks), JOINS_PER_SECOND
 
@@ -89,13 +89,13 @@ class Replayer(PlayerUser):
 
     def _play(self, visit: Visit) -> None:
         self._sleep_until(visit.first)
-        self.enter(tuple(visit.xy[0]))
+        self.join(tuple(visit.xy[0]))
         for frame, (x, y) in enumerate(visit.xy[1:].tolist(), visit.first + 1):
             # A player that is behind skips frames, rather than falling behind for good.
             if (left := self._replay.time_of(frame) - self.now) > TICK:
                 self.walk_to((x, y), math.dist(self.position, (x, y)) / left)
                 self._sleep_until(frame)
-                self.look()
+                self.read_frames()
         self._sleep_until(visit.stop)
         self.leave()
 

@@ -26,7 +26,8 @@ from zonemesh.services.protocol.load_reports import MeasuredLoad, OwnerCounts
 from zonemesh.services.protocol.plans import FleetLoads, Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import GhostBatch, PlayerBatch
-from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.balancer_client import BalancerClient, fetch_world
+from zonemesh.services.runtime.balancer_member import Member
 from zonemesh.services.runtime.clock import ticks, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.metrics import CellMetrics
@@ -105,12 +106,12 @@ class CellProcess(Member):
         self._shutdown.note_state(self._is_draining)
         self._batch_due.set()
 
-    def fenced(self) -> None:
+    def on_fenced(self) -> None:
         self._shutdown.note_loss()
         self._server = None
         self._metrics.fenced.inc()
 
-    def drain_refused(self, reason: str) -> None:
+    def on_drain_refused(self, reason: str) -> None:
         log.warning("stopping without a drain: %s", reason)
         self._shutdown.skip_drain()
 
@@ -141,7 +142,7 @@ class CellProcess(Member):
     def unreachable(self) -> Iterable[str]:
         return self._links.unreachable
 
-    def reclaimed(self) -> str | None:
+    def reclaimed_generation(self) -> str | None:
         return self._server.ownership.reclaimed if self._server else None
 
     def redis_down(self) -> bool:

@@ -27,7 +27,8 @@ from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch, PlayerBatch
-from zonemesh.services.runtime.balancer_client import BalancerClient, Member, fetch_world
+from zonemesh.services.runtime.balancer_client import BalancerClient, fetch_world
+from zonemesh.services.runtime.balancer_member import Member
 from zonemesh.services.runtime.clock import sleep_until_tick, warming_up
 from zonemesh.services.runtime.links import Links
 from zonemesh.services.runtime.metrics import GatewayMetrics

@@ -85,7 +85,7 @@ def world_message(world: World) -> pb.World:
     return message
 
 
-def world_of(message: pb.World) -> World:
+def world_from_message(message: pb.World) -> World:
     ground = None
     if message.HasField("ground"):
         height, width = message.ground.height, message.ground.width

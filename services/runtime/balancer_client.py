@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import grpc
 
 from zonemesh.errors import InputError
-from zonemesh.services.protocol.plans import FleetLoads, Plan, world_message, world_of
+from zonemesh.services.protocol.plans import FleetLoads, Plan, world_from_message, world_message
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.services.protocol.stubs.balancer_pb2_grpc import BalancerStub
 from zonemesh.services.runtime import rpc
@@ -57,7 +57,7 @@ async def fetch_world(settings: Settings) -> World:
             else:
                 break
         await asyncio.sleep(0.25)
-    return world_of(message)
+    return world_from_message(message)
 
 
 class BalancerClient:
@@ -88,7 +88,7 @@ class BalancerClient:
         return self._leader is not None
 
     def leave(self) -> None:
-        """Ask to be drained. A plan that shows it follows, or `drain_refused`."""
+        """Ask to be drained. A plan that shows it follows, or `on_drain_refused`."""
         self._leaving = True
         self.report_now()
 
@@ -202,11 +202,11 @@ class BalancerClient:
                 self._drop_incarnation()
             case "drain_refused":
                 self._leaving = False
-                self._member.drain_refused(notice.drain_refused)
+                self._member.on_drain_refused(notice.drain_refused)
 
     def _drop_incarnation(self) -> None:
         self.incarnation, self.plan = 0, None
-        self._member.fenced()
+        self._member.on_fenced()
 
     async def _send_reports(self, call: Any) -> None:
         self._registration.incarnation = self.incarnation

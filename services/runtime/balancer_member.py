@@ -23,10 +23,10 @@ class Member:
     def on_fleet_loads(self, loads: FleetLoads) -> None:
         """Called once a second, for a server that registered with `soft_borders`."""
 
-    def fenced(self) -> None:
+    def on_fenced(self) -> None:
         """Drop every avatar. The next plan comes under a new incarnation."""
 
-    def drain_refused(self, reason: str) -> None:
+    def on_drain_refused(self, reason: str) -> None:
         """No server could take this one's cells."""
 
     def load(self) -> tuple[Load, float] | None:
@@ -53,7 +53,7 @@ class Member:
         """The ids of the cell servers to which a connection is wanted and has failed."""
         return ()
 
-    def reclaimed(self) -> str | None:
+    def reclaimed_generation(self) -> str | None:
         """The generation of Redis's data that holds all own avatars, or None if none are held."""
         return None
 

@@ -37,10 +37,10 @@ class StandIn(Member):
     def on_fleet_loads(self, loads):
         self.fleet_loads = loads
 
-    def fenced(self):
+    def on_fenced(self):
         self.times_fenced += 1
 
-    def drain_refused(self, reason):
+    def on_drain_refused(self, reason):
         self.refusal = reason
 
     def load(self):

@@ -4,7 +4,7 @@ import pytest
 from zonemesh.balancer.model.load import Meter
 from zonemesh.errors import InputError
 from zonemesh.services.protocol.load_reports import LoadReport, load_message, total_load
-from zonemesh.services.protocol.plans import world_message, world_of
+from zonemesh.services.protocol.plans import world_from_message, world_message
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.world.grid import World
 
@@ -62,7 +62,7 @@ def test_nonsense_report_is_refused(fields):
 
 def test_world_with_a_map_reaches_members_unchanged():
     ground = np.random.default_rng(0).random((7, 13)) < 0.5
-    world = world_of(world_message(World(5, 4, 2.5, 9.0, (-3.0, 8.0), ground)))
+    world = world_from_message(world_message(World(5, 4, 2.5, 9.0, (-3.0, 8.0), ground)))
     assert (world.columns, world.rows, world.cell_size, world.origin) == (5, 4, 2.5, (-3, 8))
     np.testing.assert_array_equal(world.ground, ground)
 
