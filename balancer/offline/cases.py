@@ -22,7 +22,6 @@ from zonemesh.balancer.offline.case_options import (
 )
 from zonemesh.balancer.offline.case_setups import fitted_setup, scaled_setup, swept_setup
 from zonemesh.balancer.offline.scenarios.contract import Scenario, Stage, checked_frames
-from zonemesh.balancer.offline.scenarios.registry import is_scenario as is_scenario
 from zonemesh.balancer.offline.scenarios.registry import (
     load_scenario,
     scenario_paths,
