@@ -16,13 +16,14 @@ from pathlib import Path
 
 from zonemesh.errors import InputError
 
-_ALWAYS = {
+_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # RLlib would otherwise start a Ray of its own, with none of these settings.
     "RAY_ENABLE_AUTO_CONNECT": "0",
+    # Ray would otherwise find its own address by way of a public DNS server's. A process that
+    # joins a cluster takes the address of its node.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
-# A Ray that may span machines finds its own address by way of a public DNS server's.
-_ONE_MACHINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _OBJECT_STORE_BYTES = 256 * 2**20
 _ATTEMPTS = 3
 # A Unix socket's path has at most 103 bytes on macOS, and Ray's add 75 to the temporary folder's.
@@ -37,9 +38,9 @@ def require_training_extra() -> None:
 @contextmanager
 def ray_session(address: str | None, processes: int) -> Iterator[None]:
     """A private Ray with room for this many other processes, or the cluster at an address."""
-    if address is None and "ray" in sys.modules and not _ONE_MACHINE.items() <= os.environ.items():
+    if address is None and "ray" in sys.modules and not _SETTINGS.items() <= os.environ.items():
         raise RuntimeError("Ray was imported too early to be kept on this machine")
-    os.environ.update(_ALWAYS if address else _ALWAYS | _ONE_MACHINE)
+    os.environ.update(_SETTINGS)
     import ray
 
     parent = tempfile.gettempdir()

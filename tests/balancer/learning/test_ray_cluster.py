@@ -9,6 +9,7 @@ import pytest
 from platformdirs import user_cache_path
 
 from tests.balancer.learning.test_training import TRAIN, write_trace
+from tests.connections import LOOPBACKS, dialled, watching_connections
 from tests.deploy.hosts import private_network
 from tests.waiting import until
 from zonemesh.balancer.strategies.learned.policy_file import load_policy
@@ -23,7 +24,7 @@ import sys
 from ray._private import ray_constants, services
 from ray.scripts import scripts
 ray_constants.ENABLE_RAY_CLUSTER = True
-services.get_node_ip_address = lambda address=None: sys.argv[-1].partition("=")[2]
+services.node_ip_address_from_perspective = lambda address=None: sys.argv[-1].partition("=")[2]
 scripts.main()
 """
 START = [sys.executable, "-c", RAY, "start", "--block", "--object-store-memory=80000000"]
@@ -46,9 +47,8 @@ def test_env_runners_on_another_host_need_none_of_the_users_files(tmp_path):
 
         def start_node(host, command, *options):
             address = f"--node-ip-address={hosts.addresses[host]}"
-            node = hosts.start(
-                host, [*WITHOUT_DNS, *command, *options, address], environment | NO_LOOK_UP
-            )
+            watched = [*watching_connections(f"{host}.calls"), *command, *options, address]
+            node = hosts.start(host, [*WITHOUT_DNS, *watched], environment | NO_LOOK_UP)
             log = tmp_path / f"{host}.log"
             until(lambda: "Ray runtime started" in log.read_text() or node.poll(), timeout=200)
             assert node.poll() is None
@@ -58,7 +58,11 @@ def test_env_runners_on_another_host_need_none_of_the_users_files(tmp_path):
         start_node("head", START, *options)
         start_node("worker", [*HIDING, mine, *START], "--num-cpus=1", f"--address={head}:6379")
         options = f"--steps 300 --start-from shipped --env-runners 1 --ray-address {head}:6379"
-        command = [*WITHOUT_DNS, *TRAIN, mine / "walk.csv", "--out", mine / "out", *options.split()]
+        train = [*TRAIN, mine / "walk.csv", "--out", mine / "out", *options.split()]
+        command = [*WITHOUT_DNS, *watching_connections("train.calls"), *train]
         assert hosts.start("head", command, environment).wait(400) == 0
+    our_own = {*hosts.addresses.values(), *LOOPBACKS}
+    for name in ("head", "worker", "train"):
+        assert head in dialled(tmp_path / f"{name}.calls") <= our_own
     trained = load_policy(mine / "out" / "policy.json", "ppo")
     assert (trained.layers[0][0] != load_policy("", "ppo").layers[0][0]).any()
