@@ -69,7 +69,7 @@ def status_report(member: Member, epoch: int, *, leaving: bool, with_load: bool)
         load=load and load_message(*load, member.owner_counts(), member.measured_load()),
         leaving=leaving,
         unreachable=member.unreachable(),
-        generation=member.reclaimed(),
+        generation=member.reclaimed_generation(),
         redis_down=member.redis_down(),
     )
     return pb.Report(status=status)

@@ -65,7 +65,7 @@ def test_metis_leaves_regions_with_the_servers_that_hold_them():
 
 def test_metis_prints_nothing_when_a_few_cells_hold_the_weight():
     script = (
-        "from balancer.strategies.metis import Metis\n"
+        "from zonemesh.balancer.strategies.published.metis import Metis\n"
         "from tests.balancer.strategies.crowds import written\n"
         "print('before')\n"
         "Metis().propose(written([1e6, 1e6] + [0] * 98, [1] * 16, rows=10), 0)\n"
