@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from zonemesh.arrays import NOBODY, FloatArray, Owners
+from zonemesh.arrays import NOBODY, Float32Array, FloatArray, Owners
 from zonemesh.balancer.learning.config import Material
 from zonemesh.balancer.learning.data import training_cases
 from zonemesh.balancer.model.load import Load
@@ -23,7 +23,6 @@ from zonemesh.balancer.search.cost_model import cost_model_of
 from zonemesh.balancer.search.forecast import Forecast, forecast_of
 from zonemesh.balancer.search.parameters import CostParameters
 from zonemesh.balancer.strategies.anneal import Anneal
-from zonemesh.balancer.strategies.learned.policy import Singles
 from zonemesh.errors import InputError
 
 # Training searches briefly, and so gets through about ten times as many plans.
@@ -42,7 +41,7 @@ class Interval:
     capacities: FloatArray
     forecast: Forecast
     seconds: float
-    weights: Singles
+    weights: Float32Array
     """By cell, for each frame up to the next plan."""
     borders: CellPairs
     """The waste over those frames of cutting each pair of cells, in millionths."""

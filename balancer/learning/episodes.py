@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from zonemesh.balancer.strategies.learned.policy import Policy, Singles
+from zonemesh.arrays import Float32Array
+from zonemesh.balancer.strategies.learned.policy import Policy
 
 
-def played(environment: Any, policy: Policy, seed: int) -> tuple[float, Singles]:
+def play_episode(environment: Any, policy: Policy, seed: int) -> tuple[float, Float32Array]:
     """The reward of an episode, and the state at each of its steps."""
     state, _ = environment.reset(seed=seed)
     total, states, ended, cut_short = 0.0, [], False, False

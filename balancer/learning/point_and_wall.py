@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Int64Array, Positions
+from zonemesh.arrays import Float32Array, FloatArray, Int64Array, Positions
 from zonemesh.balancer.learning.config import EVOLUTIONS
 from zonemesh.balancer.learning.trainers.population import Population, flatten
 from zonemesh.balancer.offline.comparison.tables import table
-from zonemesh.balancer.strategies.learned.policy import Policy, Singles, View, forward, untrained
+from zonemesh.balancer.strategies.learned.policy import Policy, View, forward, untrained
 
 GOAL = np.array([20.0, 0.0])
 """The point starts at (0, 0), and moves at most 1 a step along each axis."""
@@ -49,7 +49,7 @@ def paths(wall: FloatArray, policies: Sequence[Policy]) -> FloatArray:
 
 def play(
     wall: FloatArray, policies: Sequence[Policy], seeds: Int64Array
-) -> tuple[FloatArray, Singles]:
+) -> tuple[FloatArray, Float32Array]:
     """The reward of each policy, and one state that it met."""
     visited = paths(wall, policies)
     states = visited[seeds % STEPS, np.arange(len(policies))] / _SCALE
@@ -109,6 +109,6 @@ def _slide(wall: FloatArray, xy: Positions, steps: FloatArray) -> Positions:
     """Moves along x, then along y. A wall cancels the move that would end inside it."""
     for move in (steps * [1, 0], steps * [0, 1]):
         to = (xy + move)[:, None]
-        blocked = ((to > wall[:, :2]) & (to < wall[:, 2:])).all(axis=2).any(axis=1)
-        xy = xy + move * ~blocked[:, None]
+        inside = (to > wall[:, :2]) & (to < wall[:, 2:])
+        xy = xy + move * ~np.any(inside[..., 0] & inside[..., 1], axis=1, keepdims=True)
     return xy

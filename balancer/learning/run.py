@@ -13,7 +13,7 @@ from pathlib import Path
 
 from zonemesh.balancer.learning.config import EVOLUTIONS, TD3S, TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_of
-from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
+from zonemesh.balancer.learning.trainers.contract import Trainer, initial_layers
 from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
 from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy_bytes
 from zonemesh.errors import InputError
@@ -32,7 +32,7 @@ class Run:
         """Reads and checks what it is to train on, and writes nothing yet."""
         self.folder, self.config = folder, config
         self.view: View = environment_of(config).view
-        self.first_layers = first_layers(config, self.view)
+        self.initial_layers = initial_layers(config, self.view)
         self.curve: list[Point] = []
         self._checkpoint: str | None = None
 
@@ -60,7 +60,7 @@ class Run:
         run = Run(folder, config)
         run.curve, run._checkpoint = curve, checkpoint
         if config.imitates:
-            run.first_layers = load_policy(run.imitation_path, config.strategy).layers
+            run.initial_layers = load_policy(run.imitation_path, config.strategy).layers
         return run
 
     @property
@@ -79,10 +79,10 @@ class Run:
         """Teach the starting network to imitate `anneal`. Reports the share done."""
         from zonemesh.balancer.learning.trainers.imitation import imitate  # imports torch
 
-        config, policy = self.config, self.policy(self.first_layers)
+        config, policy = self.config, self.policy(self.initial_layers)
         environment = environment_of(config, hindsight=0.0)
         policy = imitate(environment, policy, config.imitation_steps, config.seed, progress)
-        self.first_layers = policy.layers
+        self.initial_layers = policy.layers
 
     def train(self) -> Generator[Point, None, None]:
         """Train, inside a `ray_session`, up to the config's steps. Closing it early saves too."""
@@ -93,7 +93,9 @@ class Run:
         config = self.config
         if config.imitates:
             if not self._checkpoint:
-                _write_atomically(self.imitation_path, policy_bytes(self.policy(self.first_layers)))
+                _write_atomically(
+                    self.imitation_path, policy_bytes(self.policy(self.initial_layers))
+                )
             config = replace(config, start_from=str(self.imitation_path))
         with closing(trainer_for(config, self.view)) as trainer:
             if self._checkpoint:

@@ -9,7 +9,7 @@ import numpy as np
 from zonemesh.balancer.learning.config import EVOLUTIONS, TD3S, Material, TrainingConfig
 from zonemesh.balancer.learning.data import held_out_cases
 from zonemesh.balancer.learning.envs.registry import environment_of
-from zonemesh.balancer.learning.episodes import played
+from zonemesh.balancer.learning.episodes import play_episode
 from zonemesh.balancer.learning.evaluation import divisions, wastes
 from zonemesh.balancer.learning.run import trainer_for
 from zonemesh.balancer.learning.trainers.diversity import diversity, embedding
@@ -71,7 +71,10 @@ def _population_figures(config: TrainingConfig, policies: list[Policy]) -> Figur
     """Reward on runs that training never drew, and the held-out waste of the exported member."""
     environment = environment_of(config)
     runs = [
-        [played(environment, policy, _EVALUATION_SEED + run) for run in range(_EVALUATION_RUNS)]
+        [
+            play_episode(environment, policy, _EVALUATION_SEED + run)
+            for run in range(_EVALUATION_RUNS)
+        ]
         for policy in policies
     ]
     rewards = [np.mean([reward for reward, _ in member]) for member in runs]

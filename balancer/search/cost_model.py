@@ -50,7 +50,7 @@ def cost_model_of(
     if not few:
         for column in range(VARIANCE):
             weights[:, column] = spread_weights(world, weights[:, column], margin, hot)
-    forced = np.maximum(forecast.heads + parameters.patience * forecast.leaving, 0)
+    forced = np.maximum(forecast.heads + parameters.leaving_premium * forecast.leaving, 0)
     moves = forced * forecast.handoff / _payback(forecast, capacities, owners, parameters)
     moves += border * (_EMPTY_MOVE_IF_FEW if few else _EMPTY_MOVE)
     moves *= owners != NOBODY

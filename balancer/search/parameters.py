@@ -44,7 +44,7 @@ class CostParameters(NamedTuple):
 
     payback: float = 11.5
     """A move is paid for once and helps for some time. This is that time in seconds."""
-    patience: float = 0.0
+    leaving_premium: float = 0.0
     """How much dearer it is to move a cell for each avatar about to leave it anyway."""
     heat: float = 1.0
     """Scales the temperature of the search."""

@@ -52,7 +52,9 @@ class Searching(Strategy):
         """Times the usual work. A first plan forces nobody to move, and later ones build on it."""
         return 16 if first else 1
 
-    def dials(self, snapshot: Snapshot, forecast: Forecast, start: Owners) -> CostParameters:
+    def cost_parameters(
+        self, snapshot: Snapshot, forecast: Forecast, start: Owners
+    ) -> CostParameters:
         """The cost parameters for this plan, whose search begins at `start`."""
         return CostParameters()
 
@@ -61,7 +63,7 @@ class Searching(Strategy):
         if has_nothing_to_gain(snapshot, start, self.margin):
             return start
         forecast = forecast_of(snapshot)
-        parameters = self.dials(snapshot, forecast, start)
+        parameters = self.cost_parameters(snapshot, forecast, start)
         model = cost_model_of(
             forecast, snapshot.capacities, snapshot.owners, parameters, self.margin
         )

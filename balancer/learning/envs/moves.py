@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from zonemesh.arrays import FloatArray
+from zonemesh.arrays import Float32Array, FloatArray
 from zonemesh.balancer.learning.config import Material
 from zonemesh.balancer.learning.episode_data import EpisodeData, episodes_of
 from zonemesh.balancer.learning.hindsight import Hindsight
@@ -13,7 +13,6 @@ from zonemesh.balancer.learning.teacher import Teacher
 from zonemesh.balancer.strategies.learned.moves.network import VIEW
 from zonemesh.balancer.strategies.learned.moves.observation import LIMIT, SCALE_AT
 from zonemesh.balancer.strategies.learned.moves.planning import Planning
-from zonemesh.balancer.strategies.learned.policy import Singles
 
 # Declined lists teach little, so a plan ends much sooner here than when it is served.
 _PATIENCE = 2
@@ -49,7 +48,7 @@ class MovesEnv(gymnasium.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Singles, dict[str, Any]]:
+    ) -> tuple[Float32Array, dict[str, Any]]:
         """Take over from `anneal` at some interval of some case, or before the first plan."""
         super().reset(seed=seed)
         random = self.np_random
@@ -70,7 +69,7 @@ class MovesEnv(gymnasium.Env):
         self._offer_list()
         return self._planning.observation.copy(), {}
 
-    def step(self, action: int) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Float32Array, float, bool, bool, dict[str, Any]]:
         planning, share, reward = self._planning, self._hindsight_share, 0.0
         move = int(action) if planning.observation[action] else 0
         if move:

@@ -5,11 +5,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from zonemesh.arrays import NOBODY, Owners
+from zonemesh.arrays import NOBODY, Float32Array, Owners
 from zonemesh.balancer.learning.config import Material
 from zonemesh.balancer.learning.episode_data import EpisodeData, episodes_of
 from zonemesh.balancer.search.forecast import LASTING_FLOWS, LASTING_LINKS, SOON_FLOWS, SOON_LINKS
-from zonemesh.balancer.strategies.learned.policy import Singles
 from zonemesh.balancer.strategies.learned.tuner_actions import VIEW, parameters_of
 from zonemesh.balancer.strategies.learned.tuner_features import LIMIT, border_sums, features_of
 
@@ -39,7 +38,7 @@ class ReplanEnv(gymnasium.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Singles, dict[str, Any]]:
+    ) -> tuple[Float32Array, dict[str, Any]]:
         """Take over from `anneal` at some interval of some case, or before the first plan."""
         super().reset(seed=seed)
         random = self.np_random
@@ -48,7 +47,7 @@ class ReplanEnv(gymnasium.Env):
         self._end = min(self._at + _MOST_PLANS, len(episode.intervals) - 1)
         return self._observe(episode.plans[self._at]), {}
 
-    def step(self, action: Singles) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Float32Array) -> tuple[Float32Array, float, bool, bool, dict[str, Any]]:
         interval, seed = self._episode.intervals[self._at], int(self.np_random.integers(2**31))
         owners = interval.plan(self._before, self._start, parameters_of(action), seed)
         waste = interval.waste(self._before, owners)
@@ -56,7 +55,7 @@ class ReplanEnv(gymnasium.Env):
         self._at += 1
         return self._observe(owners), reward, False, self._at == self._end, {"waste": waste}
 
-    def _observe(self, last: Owners) -> Singles:
+    def _observe(self, last: Owners) -> Float32Array:
         interval, first = self._episode.intervals[self._at], bool((last == NOBODY).all())
         self._before, self._start = interval.starting_plans(last)
         features = features_of(interval.forecast, interval.capacities, self._start, first)

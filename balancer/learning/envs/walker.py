@@ -7,11 +7,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from zonemesh.arrays import NOBODY, FloatArray
+from zonemesh.arrays import NOBODY, Float32Array, FloatArray
 from zonemesh.balancer.learning.config import Material, reward_terms
 from zonemesh.balancer.learning.data import training_cases
 from zonemesh.balancer.model.scores import fragments
-from zonemesh.balancer.strategies.learned.policy import Singles
 from zonemesh.balancer.strategies.learned.walk import DIRECTIONS, Walk, view_of
 from zonemesh.errors import InputError
 from zonemesh.world.grid import DEFAULT_SETUP, Setup
@@ -72,7 +71,7 @@ class WalkerEnv(gymnasium.Env):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Singles, dict[str, Any]]:
+    ) -> tuple[Float32Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._setup, weights = self.data[self.np_random.integers(len(self.data))]
         world, capacities = self._setup.world, np.array(self._setup.capacities, float)
@@ -81,7 +80,7 @@ class WalkerEnv(gymnasium.Env):
         self._steps_left = _STEPS_PER_CELL * world.cells
         return self._observe(), {}
 
-    def step(self, action: int) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Float32Array, float, bool, bool, dict[str, Any]]:
         walk, terms = self._walk, self._terms
         jumps, splits = walk.jumps, walk.splits
         valid = walk.act(int(action))
@@ -97,7 +96,7 @@ class WalkerEnv(gymnasium.Env):
             penalty += terms["unused"] * unused
         return self._observe(), -penalty, bool(over), False, {}
 
-    def _observe(self) -> Singles:
+    def _observe(self) -> Float32Array:
         observation = self._walk.observe()
         if self._invalid_actions != "mask" or self._walk.done:
             observation[:DIRECTIONS] = 1

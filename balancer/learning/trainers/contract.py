@@ -9,7 +9,7 @@ from zonemesh.balancer.strategies.learned.policy_file import load_policy
 from zonemesh.errors import InputError
 
 
-def first_layers(config: TrainingConfig, view: View, member: int = 0) -> tuple[Layer, ...]:
+def initial_layers(config: TrainingConfig, view: View, member: int = 0) -> tuple[Layer, ...]:
     """The network that training starts from."""
     if config.start_from is None:
         return untrained(view, config.hidden, config.seed + member * 2**32)

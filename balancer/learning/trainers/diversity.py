@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from zonemesh.arrays import FloatArray
-from zonemesh.balancer.strategies.learned.policy import Policy, Singles
+from zonemesh.arrays import Float32Array, FloatArray
+from zonemesh.balancer.strategies.learned.policy import Policy
 
 LAMBDAS = (0.0, 0.5)
 """The weights that DvD may give to diversity."""
@@ -29,7 +29,7 @@ def embed_actions(actions: Any) -> Any:
     return _CONTINUOUS_SCALE * actions.reshape(len(actions), -1) / actions.shape[1] ** 0.5
 
 
-def embedding(policy: Policy, states: Singles) -> FloatArray:
+def embedding(policy: Policy, states: Float32Array) -> FloatArray:
     """The action taken in each state, scaled so that distances do not grow with the states."""
     scores, view = policy.scores(states).astype(float), policy.view
     if view.continuous:
@@ -37,7 +37,7 @@ def embedding(policy: Policy, states: Singles) -> FloatArray:
     return np.eye(view.actions)[scores.argmax(axis=1)].ravel() / len(states) ** 0.5
 
 
-def spread_states(states: Singles, count: int) -> Singles:
+def spread_states(states: Float32Array, count: int) -> Float32Array:
     """Picks states that are far from each other, one at a time.
 
     A random pick would be mostly of the place where the policies are stuck. They can differ there

@@ -10,14 +10,14 @@ import numpy as np
 import ray
 from ray.util import ActorPool
 
-from zonemesh.arrays import FloatArray, Int64Array
+from zonemesh.arrays import Float32Array, FloatArray, Int64Array
 from zonemesh.balancer.learning.config import TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_factory
-from zonemesh.balancer.learning.episodes import played
-from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
+from zonemesh.balancer.learning.episodes import play_episode
+from zonemesh.balancer.learning.trainers.contract import Trainer, initial_layers
 from zonemesh.balancer.learning.trainers.diversity import LambdaBandit
 from zonemesh.balancer.learning.trainers.population import Population, flatten
-from zonemesh.balancer.strategies.learned.policy import Layer, Policy, Singles, View
+from zonemesh.balancer.strategies.learned.policy import Layer, Policy, View
 
 _PAIRS = 8
 # `ppo` and `anneal`'s tuner start near a good policy, so they take small steps.
@@ -31,9 +31,9 @@ class _EnvRunner:
     def __init__(self, make_environment: Callable[[], Any]) -> None:
         self._environment = make_environment()
 
-    def play(self, policy: Policy, seed: int) -> tuple[float, int, Singles]:
+    def play(self, policy: Policy, seed: int) -> tuple[float, int, Float32Array]:
         """The reward, the steps taken, and one of the states met."""
-        reward, states = played(self._environment, policy, seed)
+        reward, states = play_episode(self._environment, policy, seed)
         return reward, len(states), states[np.random.default_rng(seed).integers(len(states))]
 
 
@@ -41,7 +41,7 @@ class EvolutionTrainer(Trainer):
     """ES, NSR-ES or DvD-ES. An iteration is one generation."""
 
     def __init__(self, config: TrainingConfig, view: View) -> None:
-        networks = [first_layers(config, view, member) for member in range(config.population)]
+        networks = [initial_layers(config, view, member) for member in range(config.population)]
         template = Policy(config.strategy, config.policy_observation, view, networks[0])
         weights = np.array([flatten(network) for network in networks])
         self._population = Population(
@@ -78,7 +78,9 @@ class EvolutionTrainer(Trainer):
         for actor in self._actors:
             ray.kill(actor)
 
-    def _play(self, policies: Sequence[Policy], seeds: Int64Array) -> tuple[FloatArray, Singles]:
+    def _play(
+        self, policies: Sequence[Policy], seeds: Int64Array
+    ) -> tuple[FloatArray, Float32Array]:
         tasks = list(zip(policies, seeds.tolist(), strict=True))
         if self._local:
             results = [self._local.play(*task) for task in tasks]

@@ -10,9 +10,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from zonemesh.arrays import Float32Array
 from zonemesh.balancer.learning.envs.moves import MovesEnv
 from zonemesh.balancer.learning.trainers.network import Network
-from zonemesh.balancer.strategies.learned.policy import Policy, Singles
+from zonemesh.balancer.strategies.learned.policy import Policy
 
 _ROUNDS, _EPOCHS, _BATCH = 3, 10, 64
 _RATE = 8e-3
@@ -53,7 +54,7 @@ def imitate(
 
 def _examples(
     environment: MovesEnv, player: Policy | None, random: np.random.Generator
-) -> Iterator[tuple[Singles, np.ndarray]]:
+) -> Iterator[tuple[Float32Array, np.ndarray]]:
     """Observations with the teacher's scores, as a policy plays. With None, the teacher plays."""
     while True:
         (observation, _), finished = environment.reset(seed=int(random.integers(2**31))), False
@@ -66,7 +67,7 @@ def _examples(
             observation, _, finished, _, _ = environment.step(move)
 
 
-def _loss(network: Network, observations: torch.Tensor, targets: Singles) -> torch.Tensor:
+def _loss(network: Network, observations: torch.Tensor, targets: Float32Array) -> torch.Tensor:
     ours = torch.asinh(network.unmasked(observations) / _LINEAR_RANGE)
     theirs = torch.asinh(torch.from_numpy(targets) / _LINEAR_RANGE)
     # It matters little how bad a move is, once both agree that it is bad.

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import rankdata
 
-from zonemesh.arrays import FloatArray, Int64Array
+from zonemesh.arrays import Float32Array, FloatArray, Int64Array
 from zonemesh.balancer.learning.trainers.diversity import (
     LambdaBandit,
     diversity,
@@ -26,16 +26,16 @@ from zonemesh.balancer.learning.trainers.diversity import (
     novelty,
     spread_states,
 )
-from zonemesh.balancer.strategies.learned.policy import Layer, Policy, Singles
+from zonemesh.balancer.strategies.learned.policy import Layer, Policy
 
-PlayEpisodes = Callable[[Sequence[Policy], Int64Array], tuple[FloatArray, Singles]]
+PlayEpisodes = Callable[[Sequence[Policy], Int64Array], tuple[FloatArray, Float32Array]]
 """Plays one episode for each policy and seed. Returns the rewards, and one state from each."""
 
 _EMBEDDED_STATES = 20
 _NOVELTY_WEIGHT = 0.5
 
 
-def flatten(layers: Sequence[Layer]) -> Singles:
+def flatten(layers: Sequence[Layer]) -> Float32Array:
     """A network's weights as one row."""
     return np.concatenate([part.ravel() for layer in layers for part in layer])
 
@@ -47,7 +47,7 @@ class Population:
     algorithm: str
     template: Policy
     """Gives the shape of every member."""
-    weights: Singles
+    weights: Float32Array
     """One flattened network a row."""
     noise: float
     """The standard deviation of a perturbation."""
@@ -56,7 +56,7 @@ class Population:
     seed: int
     bandit: LambdaBandit = field(default_factory=LambdaBandit)
 
-    def policy(self, weights: Singles) -> Policy:
+    def policy(self, weights: Float32Array) -> Policy:
         """The policy with these flattened weights."""
         layers, at = [], 0
         for matrix, biases in self.template.layers:
@@ -97,7 +97,9 @@ class Population:
             "lambda": weight,
         }
 
-    def _variety(self, trials: list[Policy], members: FloatArray, states: Singles) -> FloatArray:
+    def _variety(
+        self, trials: list[Policy], members: FloatArray, states: Float32Array
+    ) -> FloatArray:
         """By perturbation and member, the algorithm's measure of being unlike the others."""
         measure = log_diversity_with if self.algorithm == "dvd-es" else novelty
         embedded = np.array([embedding(trial, states) for trial in trials])

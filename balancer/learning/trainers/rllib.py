@@ -17,7 +17,7 @@ from ray.tune import register_env
 
 from zonemesh.balancer.learning.config import TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_factory
-from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
+from zonemesh.balancer.learning.trainers.contract import Trainer, initial_layers
 from zonemesh.balancer.learning.trainers.modules import DqnModule, MovesModule, PpoModule
 from zonemesh.balancer.strategies.learned.policy import Layer, View
 
@@ -128,7 +128,7 @@ def _rllib_config(config: TrainingConfig, view: View) -> AlgorithmConfig:
     points = sorted({config.steps * n // _RATE_POINTS for n in range(_RATE_POINTS + 1)})
     model = {
         "view": view,
-        "layers": first_layers(config, view),
+        "layers": initial_layers(config, view),
         "exploring_steps": config.steps / 2,
         "value_unit": settings.value_unit,
     }

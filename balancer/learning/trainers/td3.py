@@ -14,8 +14,8 @@ import torch
 from torch import nn
 
 from zonemesh.balancer.learning.config import TrainingConfig
-from zonemesh.balancer.learning.episodes import played
-from zonemesh.balancer.learning.trainers.contract import Trainer, first_layers
+from zonemesh.balancer.learning.episodes import play_episode
+from zonemesh.balancer.learning.trainers.contract import Trainer, initial_layers
 from zonemesh.balancer.learning.trainers.diversity import (
     JITTER,
     LambdaBandit,
@@ -42,10 +42,10 @@ class Td3Trainer(Trainer):
         torch.manual_seed(config.seed)
         self._config, self._view, self._environment = config, view, environment
         count = 1 if config.algorithm == "td3" else config.population
-        actors = [Network(view, first_layers(config, view, member)) for member in range(count)]
+        actors = [Network(view, initial_layers(config, view, member)) for member in range(count)]
         critics = [_critic(view.size + view.actions) for _ in range(2)]
-        self._actors, self._critics = nn.ModuleList(actors), nn.ModuleList(critics)
-        self._online = nn.ModuleList([self._actors, self._critics])
+        self._actors, self._critics = actors, critics
+        self._online = nn.ModuleList([nn.ModuleList(actors), nn.ModuleList(critics)])
         self._targets: Any = copy.deepcopy(self._online).requires_grad_(False)
         self._optimisers = [torch.optim.Adam(part.parameters()) for part in self._online]
         self._widths = [view.size, view.actions, 1, 1, view.size]
@@ -60,7 +60,7 @@ class Td3Trainer(Trainer):
         rows = [row for policy in policies * _EPISODES for row in self._explore(policy, random)]
         self._buffer = torch.cat([self._buffer, torch.tensor(np.array(rows))])[-_BUFFER:]
         # Always the same episode, so that a rise in reward is not luck.
-        tests = [played(self._environment, policy, self._config.seed) for policy in policies]
+        tests = [play_episode(self._environment, policy, self._config.seed) for policy in policies]
         self._rewards = [float(reward) for reward, _ in tests]
         self._steps += len(rows) + sum(len(states) for _, states in tests)
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Singles = NDArray[np.float32]
-Layer = tuple[Singles, Singles]
+from zonemesh.arrays import Float32Array
+
+Layer = tuple[Float32Array, Float32Array]
 """Weights as [input, output], and biases."""
 
 
@@ -69,7 +69,7 @@ class Policy:
     training: Mapping[str, Any] = field(default_factory=dict)
     """How it was made: the command, the seed and the versions."""
 
-    def scores(self, observations: Singles) -> Singles:
+    def scores(self, observations: Float32Array) -> Float32Array:
         """Each action's score, −∞ where masked, for one observation or a batch."""
         view = self.view
         batch = observations.reshape(-1, observations.shape[-1])
@@ -78,7 +78,7 @@ class Policy:
             return scores
         return np.where(observations[..., : view.actions] > 0, scores, -np.inf)
 
-    def action(self, observation: Singles) -> Any:
+    def action(self, observation: Float32Array) -> Any:
         """The numbers of a continuous action, or else the best one that the mask allows."""
         if self.view.continuous:
             return self.scores(observation).clip(-1, 1)

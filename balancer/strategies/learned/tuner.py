@@ -30,9 +30,11 @@ class Tunable(Searching):
     def network(self) -> Policy | None:
         return load_policy(self.policy, "anneal") if self.policy else None
 
-    def dials(self, snapshot: Snapshot, forecast: Forecast, start: Owners) -> CostParameters:
+    def cost_parameters(
+        self, snapshot: Snapshot, forecast: Forecast, start: Owners
+    ) -> CostParameters:
         if self.network is None:
-            return super().dials(snapshot, forecast, start)
+            return super().cost_parameters(snapshot, forecast, start)
         first = bool((snapshot.owners == NOBODY).all())
         features = features_of(forecast, snapshot.capacities, start, first)
         return parameters_of(self.network.action(features))

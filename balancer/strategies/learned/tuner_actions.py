@@ -5,8 +5,9 @@ At 0 a parameter has its default value, so an untrained tuner plans as plain `an
 
 import numpy as np
 
+from zonemesh.arrays import Float32Array
 from zonemesh.balancer.search.parameters import CostParameters
-from zonemesh.balancer.strategies.learned.policy import Singles, View
+from zonemesh.balancer.strategies.learned.policy import View
 from zonemesh.balancer.strategies.learned.tuner_features import INPUTS
 
 ADJUSTMENTS = {
@@ -30,7 +31,7 @@ ADJUSTMENTS = {
     "likely_flows": ("+", 0.9),
     "bare_borders": ("*", 10.0),
     "payback": ("*", 3.5),
-    "patience": ("+", 1.6),
+    "leaving_premium": ("+", 1.6),
     "heat": ("*", 5.0),
 }
 """What an action of 1 adds to each parameter, or multiplies it by. Stored policies and
@@ -39,7 +40,7 @@ ADJUSTMENTS = {
 VIEW = View(len(ADJUSTMENTS), 1, INPUTS, continuous=True, hints=2)
 
 
-def parameters_of(action: Singles) -> CostParameters:
+def parameters_of(action: Float32Array) -> CostParameters:
     """The cost parameters that an action sets."""
     # Weights that overflow give no number, and then leave the parameter alone.
     amounts, changed = np.nan_to_num(action).clip(-1, 1).tolist(), {}

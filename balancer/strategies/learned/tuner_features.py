@@ -5,7 +5,7 @@ Each input is a share or a ratio, so one policy serves every size of grid, crowd
 
 import numpy as np
 
-from zonemesh.arrays import FloatArray, Owners
+from zonemesh.arrays import Float32Array, FloatArray, Owners
 from zonemesh.balancer.model.scores import by_server
 from zonemesh.balancer.model.snapshot import EVERY
 from zonemesh.balancer.search.forecast import (
@@ -16,14 +16,15 @@ from zonemesh.balancer.search.forecast import (
     SOON_LINKS,
     Forecast,
 )
-from zonemesh.balancer.strategies.learned.policy import Singles
 
 INPUTS = 20
 LIMIT = 3.0
 """No input is further from 0 than this, however strange the world."""
 
 
-def features_of(forecast: Forecast, capacities: FloatArray, plan: Owners, first: bool) -> Singles:
+def features_of(
+    forecast: Forecast, capacities: FloatArray, plan: Owners, first: bool
+) -> Float32Array:
     """For a whole plan: the one in force, mended, or the rough one that a first plan starts at."""
     servers, heads, pairs = len(capacities), forecast.heads.sum(), forecast.pairs
     fleet = capacities / capacities.sum()

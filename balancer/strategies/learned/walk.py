@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zonemesh.arrays import NOBODY, FloatArray, Int32Array, Owners
+from zonemesh.arrays import NOBODY, Float32Array, FloatArray, Int32Array, Owners
 from zonemesh.balancer.model.placement import with_ground
-from zonemesh.balancer.strategies.learned.policy import Singles, View
+from zonemesh.balancer.strategies.learned.policy import View
 from zonemesh.kernels import kernel
 from zonemesh.world.grid import World
 from zonemesh.world.groups import can_leave
@@ -92,7 +92,7 @@ class Walk:
         turns = self._state.turns
         return np.where(turns == NOBODY, NOBODY, self._servers[turns]).astype(np.int32)
 
-    def observe(self) -> Singles:
+    def observe(self) -> Float32Array:
         if self._observation == "features":
             return _features(self._state)
         return _planes(self._state, self._world.columns, self._observation == "crop")
@@ -170,7 +170,7 @@ def _count_reachable(sides: Int32Array, turns: Owners, start: int) -> int:
 
 
 @kernel
-def _features(state: _State) -> Singles:
+def _features(state: _State) -> Float32Array:
     """For each direction, the ground about the cell there, as seen when facing that way."""
     sides, turns, here = state.sides, state.turns, int(state.counts[_CELL])
     observation = np.zeros(DIRECTIONS * (1 + _FEATURES), np.float32)
@@ -200,7 +200,7 @@ def _features(state: _State) -> Singles:
 
 
 @kernel
-def _planes(state: _State, columns: int, crop: bool) -> Singles:
+def _planes(state: _State, columns: int, crop: bool) -> Float32Array:
     """Free cells, the current region, the agent and free weight: everywhere, or about the agent."""
     here, rows = int(state.counts[_CELL]), len(state.turns) // columns
     left, bottom, across, up = 0, 0, columns, rows

@@ -15,13 +15,13 @@ import psutil
 import pytest
 from platformdirs import user_cache_path
 
-from tests.programs import require
+from tests.connections import LOOPBACKS, dialled, watching_connections
 from tests.waiting import until
 from zonemesh.balancer.learning.config import EVOLUTIONS, Material, TrainingConfig
 from zonemesh.balancer.learning.envs.registry import environment_of
-from zonemesh.balancer.learning.episodes import played
+from zonemesh.balancer.learning.episodes import play_episode
 from zonemesh.balancer.learning.run import Run, trainer_for
-from zonemesh.balancer.learning.trainers.contract import first_layers
+from zonemesh.balancer.learning.trainers.contract import initial_layers
 from zonemesh.balancer.learning.trainers.ray_session import ray_session
 from zonemesh.balancer.strategies.learned.policy import Policy
 from zonemesh.balancer.strategies.learned.policy_file import load_policy, policy_bytes, read_policy
@@ -77,7 +77,7 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, config):
             pass
         made = Policy(config.strategy, config.policy_observation, view, trainer.members()[0])
         served = read_policy(policy_bytes(made))
-        states = np.concatenate([played(environment, served, seed)[1] for seed in range(2)])
+        states = np.concatenate([play_episode(environment, served, seed)[1] for seed in range(2)])
         module, batch = trainer.algorithm.get_module(), {"obs": torch.tensor(states)}
         with torch.no_grad():
             if config.algorithm == "dqn":
@@ -92,7 +92,7 @@ def test_the_served_policy_gives_rllibs_outputs(cluster, config):
         allowed = states[:, : view.actions] > 0
         assert ours[allowed] == pytest.approx(theirs[allowed], rel=1e-4, abs=0.01)
         assert (theirs[~allowed] < -1e8).all() and (ours[~allowed] == -np.inf).all()
-    assert (served.layers[0][0] != first_layers(config, view)[0][0]).any()
+    assert (served.layers[0][0] != initial_layers(config, view)[0][0]).any()
 
 
 def test_imitation_teaches_a_new_policy_and_a_resumed_run_does_not_repeat_it(cluster, tmp_path):
@@ -100,8 +100,8 @@ def test_imitation_teaches_a_new_policy_and_a_resumed_run_does_not_repeat_it(clu
     run, environment = Run.new(tmp_path, config), environment_of(config)
 
     def reward():
-        policy = run.policy(run.first_layers)
-        return sum(played(environment, policy, seed)[0] for seed in range(10))
+        policy = run.policy(run.initial_layers)
+        return sum(play_episode(environment, policy, seed)[0] for seed in range(10))
 
     untrained = reward()
     run.imitate(lambda share: None)
@@ -109,7 +109,7 @@ def test_imitation_teaches_a_new_policy_and_a_resumed_run_does_not_repeat_it(clu
     with closing(run.train()) as points:
         next(points)
     resumed = Run.resumed(tmp_path)
-    assert (resumed.first_layers[0][0] == run.first_layers[0][0]).all()
+    assert (resumed.initial_layers[0][0] == run.initial_layers[0][0]).all()
     list(resumed.train())
     assert load_policy(resumed.policy_path, "ppo").training["steps"] >= 600
 
@@ -191,15 +191,14 @@ def test_ctrl_c_saves_and_resume_finishes_with_no_outside_contact(tmp_path):
     assert first.returncode == 130, log.read_text()
     until(lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children))
     saved = load_policy(tmp_path / "policy" / "policy.json").training["steps"]
-    watch = [require("strace"), "-fqq", "--seccomp-bpf", "-e", "trace=connect", "-o", "calls"]
+    watch = watching_connections("calls")
     done = subprocess.run([*watch, *TRAIN, "--resume", "policy"], capture_output=True, **started)
     assert done.returncode == 0, done.stderr
     assert "held-out divisions" in done.stdout
     with (tmp_path / "policy" / "curve.csv").open() as file:
         steps = [int(row["steps"]) for row in csv.DictReader(file)]
     assert steps == sorted(set(steps)) and saved in steps[:-1] and steps[-1] >= 8000
-    addresses = re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)"', (tmp_path / "calls").read_text())
-    assert addresses and set(addresses) <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert "127.0.0.1" in dialled(tmp_path / "calls") <= LOOPBACKS
     assert not any(home.iterdir())
 
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zonemesh.arrays import NOBODY, FloatArray, Int32Array, Mask, Owners
+from zonemesh.arrays import NOBODY, Float32Array, FloatArray, Int32Array, Mask, Owners
 from zonemesh.balancer.strategies.learned.moves.tables import AREA, FORCED, TRAFFIC, Tables
-from zonemesh.balancer.strategies.learned.policy import Singles
 from zonemesh.kernels import kernel
 
 MOVES = 32
@@ -44,7 +43,7 @@ class Draft(NamedTuple):
     """The plan in force. Handoffs are counted against it."""
     fleet: FloatArray
     """By server: its share of the capacity, and 1 if it has just joined."""
-    totals: Singles
+    totals: Float32Array
     """By server, as in a move's totals."""
     declined: Int32Array
     """By server, how many of its lists in a row the policy has declined."""
@@ -54,7 +53,7 @@ class Draft(NamedTuple):
     trio: Int32Array
     slots: Int32Array
     """By server, its place in the trio, or −1."""
-    moves: Singles
+    moves: Float32Array
     """The totals after each move on offer."""
     last_steps: Int32Array
     """For each move on offer, its last row of `steps`; −1 for none."""
@@ -96,7 +95,7 @@ def new_draft(
 
 
 @leaf_kernel
-def _add_up(tables: Tables, owners: Owners, totals: Singles) -> None:
+def _add_up(tables: Tables, owners: Owners, totals: Float32Array) -> None:
     for cell in range(len(owners)):
         owner = owners[cell]
         if owner != NOBODY:

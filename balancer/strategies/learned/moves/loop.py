@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zonemesh.arrays import Float32Array
 from zonemesh.balancer.strategies.learned.moves.draft import OFFERED, Draft, make_move
 from zonemesh.balancer.strategies.learned.moves.network import (
     best_move,
@@ -10,13 +11,13 @@ from zonemesh.balancer.strategies.learned.moves.observation import observe
 from zonemesh.balancer.strategies.learned.moves.offers import offer_next_list
 from zonemesh.balancer.strategies.learned.moves.regions import Regions
 from zonemesh.balancer.strategies.learned.moves.tables import Tables
-from zonemesh.balancer.strategies.learned.policy import Layer, Singles
+from zonemesh.balancer.strategies.learned.policy import Layer
 from zonemesh.kernels import kernel
 
 
 @kernel
 def offer_list(
-    draft: Draft, tables: Tables, regions: Regions, observation: Singles, seed: int
+    draft: Draft, tables: Tables, regions: Regions, observation: Float32Array, seed: int
 ) -> bool:
     """Draw the next list and observe it. False if the plan is finished."""
     np.random.seed(seed)
@@ -31,9 +32,9 @@ def finish_plan(
     draft: Draft,
     tables: Tables,
     regions: Regions,
-    observation: Singles,
+    observation: Float32Array,
     layers: tuple[Layer, ...],
-    weights: Singles,
+    weights: Float32Array,
     seed: int,
 ) -> None:
     """Make the network's best move on every list."""

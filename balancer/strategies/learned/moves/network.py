@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from zonemesh.arrays import Float32Array
 from zonemesh.balancer.strategies.learned.moves import observation as layout
 from zonemesh.balancer.strategies.learned.moves.draft import MOVES, TRIO
 from zonemesh.balancer.strategies.learned.moves.observation import (
@@ -23,7 +24,7 @@ from zonemesh.balancer.strategies.learned.moves.observation import (
     SERVERS_AT,
     UNIT,
 )
-from zonemesh.balancer.strategies.learned.policy import Layer, Singles, View, forward
+from zonemesh.balancer.strategies.learned.policy import Layer, View, forward
 from zonemesh.kernels import kernel
 
 _SERVER_SIZES = (SERVER_INPUTS, 32, 16, 2)
@@ -66,7 +67,7 @@ def change_weights(layers: Sequence[Any], observations: Any) -> Any:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _rectified(values: Singles, layer: Layer) -> Singles:
+def _rectified(values: Float32Array, layer: Layer) -> Float32Array:
     weights, biases = layer
     outputs = values @ weights
     for row in range(len(outputs)):
@@ -77,7 +78,7 @@ def _rectified(values: Singles, layer: Layer) -> Singles:
 
 @kernel(fastmath=True, error_model="numpy")
 def best_move(
-    observation: Singles, offered: int, layers: tuple[Layer, ...], weights: Singles
+    observation: Float32Array, offered: int, layers: tuple[Layer, ...], weights: Float32Array
 ) -> int:
     """The move to which `VIEW.outputs` gives the highest score, found ten times as fast."""
     servers = observation[SERVERS_AT : SERVERS_AT + offered * TRIO * SERVER_INPUTS]

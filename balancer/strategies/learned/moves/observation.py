@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from zonemesh.arrays import Float32Array
 from zonemesh.balancer.strategies.learned.moves.draft import (
     CHANGE_CELLS,
     CHANGES,
@@ -28,7 +29,6 @@ from zonemesh.balancer.strategies.learned.moves.tables import (
     UNREST,
     Tables,
 )
-from zonemesh.balancer.strategies.learned.policy import Singles
 
 SERVER_INPUTS, CHANGE_INPUTS, SITUATION_INPUTS = 15, 9, 8
 CAPACITY = SERVER_INPUTS - 1
@@ -49,7 +49,7 @@ SIZE = SCALE_AT + 1
 _SCALE_PER_SERVER = 250.0
 
 
-def first_observation(draft: Draft, tables: Tables, margin: float) -> Singles:
+def first_observation(draft: Draft, tables: Tables, margin: float) -> Float32Array:
     """An observation with no moves yet. It holds what stays the same throughout a plan."""
     servers, shares = len(draft.fleet) - 1, draft.fleet[:-1, 0]
     lasting_peak = (draft.totals[:-1, [LATEST, LASTING]] / shares[:, None]).max(axis=0).min()
@@ -87,7 +87,7 @@ def _bounded(value: float) -> float:
 
 
 @leaf_kernel
-def observe(draft: Draft, tables: Tables, observation: Singles) -> None:
+def observe(draft: Draft, tables: Tables, observation: Float32Array) -> None:
     """Write the list on offer into an observation. Masked moves keep stale numbers."""
     servers, offered = len(draft.fleet) - 1, draft.counters[OFFERED]
     highest, second = _two_highest(draft, SOON)

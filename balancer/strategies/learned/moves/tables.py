@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from zonemesh.arrays import Int32Array
-from zonemesh.balancer.strategies.learned.policy import Singles
+from zonemesh.arrays import Float32Array, Int32Array
 
 LATEST, SOON, LATER, LASTING, UNREST, AREA, FORCED = range(7)
 """Columns of `Tables.cells`: the cell's share of the load by four forecasts, the mean square
@@ -19,8 +18,8 @@ class Tables(NamedTuple):
     sides: Int32Array
     islands: Int32Array
     columns: int
-    cells: Singles
-    pairs: Singles
+    cells: Float32Array
+    pairs: Float32Array
     starts: Int32Array
     """The pairs of cell c are entries starts[c]:starts[c + 1] of `others` and `rows`."""
     others: Int32Array

@@ -201,7 +201,7 @@ def _show_held_out(run: "Run") -> None:
     config = run.config
     policies = {
         "trained": load_policy(run.policy_path),
-        "imitation" if config.imitates else "at first": run.policy(run.first_layers),
+        "imitation" if config.imitates else "at first": run.policy(run.initial_layers),
     }
     if config.strategy == "ppo-walker" and config.material.is_built_in:
         click.echo(f"\nMeans of {PAPER_DIVISIONS} held-out divisions")
