@@ -1,9 +1,21 @@
 """A session of the built-in game, whose digest proves that inputs count once and in order."""
 
+from typing import NamedTuple
+
 from zonemesh.client.session import ANYWHERE, Frame, Point
 from zonemesh.errors import InputError
 from zonemesh.game import walkers_codec as codec
 from zonemesh.loadgen.session import CheckedSession
+
+
+class Own(NamedTuple):
+    """What a player sees of its own avatar."""
+
+    x: float
+    y: float
+    coins: int
+    digest: int
+    """All the inputs applied so far, folded by `digest_after` from 0."""
 
 
 class WalkerSession(CheckedSession):
@@ -16,10 +28,10 @@ class WalkerSession(CheckedSession):
         self.on("welcome", self._check_game)
 
     @property
-    def own(self) -> codec.Own:
+    def own(self) -> Own:
         """The player's avatar in the latest frame."""
         assert self.me is not None, "no frame has come yet"
-        return codec.Own(self.me.x, self.me.y, self.me.coins, self.me.digest)
+        return Own(self.me.x, self.me.y, self.me.coins, self.me.digest)
 
     def submit(self, body: bytes) -> int:
         number = super().submit(body)

@@ -63,7 +63,7 @@ class Encoder:
         if not self._slots["deltas"][player.slot]:
             parts = layout.input["message"]["input"], layout.own, layout.visible
             fields = *(part.itemsize for part in parts), player.avatar, applied, player.token
-            return protocol.encode_welcome(protocol.Welcome._make(fields))
+            return protocol.WELCOME_BODY.pack(protocol.WELCOME, *fields)
         own = {
             "avatar": player.avatar,
             "applied": applied,

@@ -23,7 +23,10 @@ def test_the_guides_game_passes_the_guides_test(tmp_path, monkeypatch):
     run()
 
 
-def test_the_example_game_runs_from_its_own_folder(start_cluster, tmp_path, monkeypatch):
+@pytest.mark.parametrize("folder", [EXAMPLE, ROOT / "tests" / "data" / "release_1"])
+def test_the_example_game_runs_with_todays_client_and_a_released_one(
+    start_cluster, tmp_path, monkeypatch, folder
+):
     monkeypatch.chdir(shutil.copytree(EXAMPLE, tmp_path / "studio"))
     env = {"ZONEMESH_GAME": "pasture:Pasture", "ZONEMESH_DEATH_TIMEOUT": "10"}
     cluster = start_cluster(capacities=(1000, 1000), strategy="static", env=env)
@@ -36,7 +39,7 @@ def test_the_example_game_runs_from_its_own_folder(start_cluster, tmp_path, monk
     cluster[busiest["id"]].kill()
     until(lambda: cluster.get("status")["servers"] == 1 and sheep() == 40)
 
-    dog = [sys.executable, "dog.py", cluster.gateway_urls[0]]
+    dog = [sys.executable, folder / "dog.py", cluster.gateway_urls[0]]
     said = subprocess.run(dog, capture_output=True, text=True, check=True, timeout=90).stdout
     before, after = (list(map(int, re.findall(r"\d+", line)[:2])) for line in said.splitlines())
     assert before[0] == 0 and before[1] > 20

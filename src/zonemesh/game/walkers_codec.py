@@ -1,34 +1,14 @@
-"""The built-in game's inputs and frames as a client sees them, without NumPy."""
+"""The built-in game's inputs as a client packs them, without NumPy."""
 
 import struct
-from typing import NamedTuple, Protocol
 
 STEER, WALK_TO, GIVE = 1, 2, 3
 DIGEST_FACTOR = 16777619
 
 _INPUT = struct.Struct("<IfffI")
 _INPUT_WORDS = struct.Struct("<5I")
-_OWN = struct.Struct("<ffII")
-_OTHER = struct.Struct("<Iff")
 
 STARTING_COINS = 100
-
-
-class Frame(Protocol):
-    """A frame of the player protocol."""
-
-    @property
-    def body(self) -> bytes: ...
-
-
-class Own(NamedTuple):
-    """What a player sees of its own avatar."""
-
-    x: float
-    y: float
-    coins: int
-    digest: int
-    """All the inputs applied so far, folded by `digest_after` from 0."""
 
 
 def steer(x: float, y: float) -> bytes:
@@ -51,12 +31,3 @@ def digest_after(digest: int, body: bytes) -> int:
     for word in _INPUT_WORDS.unpack(body):
         digest = (digest ^ word) * DIGEST_FACTOR & 0xFFFFFFFF
     return digest
-
-
-def own(frame: Frame) -> Own:
-    return Own(*_OWN.unpack_from(frame.body))
-
-
-def others(frame: Frame) -> list[tuple[int, float, float]]:
-    """(id, x, y) of each avatar in view."""
-    return list(_OTHER.iter_unpack(frame.body[_OWN.size :]))

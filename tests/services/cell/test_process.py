@@ -8,9 +8,9 @@ from urllib.request import urlopen
 import pytest
 import websocket
 
+from tests import whole_views
 from tests.waiting import until
 from zonemesh.services.launcher.cluster import LocalCluster
-from zonemesh.services.protocol import player as protocol
 
 pytestmark = pytest.mark.slow
 
@@ -47,12 +47,12 @@ def cluster(tmp_path_factory):
 
 def test_an_overloaded_server_is_slow_and_not_taken_for_dead(cluster):
     player = websocket.create_connection(cluster.gateway_urls[0], timeout=60)
-    player.send_binary(protocol.encode_join())
+    player.send_binary(whole_views.encode_join())
     player.recv()
-    frames, fenced = [protocol.decode(player.recv())], total(cluster, "fenced")
+    frames, fenced = [whole_views.decode(player.recv())], total(cluster, "fenced")
     (cluster.data / "slow").touch()
     while sum(b.tick - a.tick >= 25 for a, b in pairwise(frames)) < 2:
-        frames.append(protocol.decode(player.recv()))
+        frames.append(whole_views.decode(player.recv()))
     (cluster.data / "slow").unlink()
     for _ in range(5):
         player.recv()

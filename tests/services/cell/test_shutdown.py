@@ -5,10 +5,10 @@ import signal
 import pytest
 import websocket
 
+from tests import whole_views
 from tests.waiting import until
 from zonemesh.game.walkers_codec import steer
 from zonemesh.services.launcher.cluster import LocalCluster
-from zonemesh.services.protocol import player as protocol
 from zonemesh.services.runtime.settings import UNSAVED_STATUS
 
 INPUTS = 40
@@ -35,8 +35,8 @@ def start_all(cluster):
 
 def join(cluster, token=b""):
     socket = websocket.create_connection(cluster.gateway_urls[0], timeout=90)
-    socket.send_binary(protocol.encode_join(token))
-    return socket, protocol.decode(socket.recv())
+    socket.send_binary(whole_views.encode_join(token))
+    return socket, whole_views.decode(socket.recv())
 
 
 def play_while_redis_is_away(cluster):
@@ -44,8 +44,8 @@ def play_while_redis_is_away(cluster):
     socket, welcome = join(cluster)
     cluster["redis"].kill()
     for number in range(1, INPUTS + 1):
-        socket.send_binary(protocol.encode_input(number, steer(1, 0)))
-    until(lambda: protocol.decode(socket.recv()).applied == INPUTS, interval=0)
+        socket.send_binary(whole_views.encode_input(number, steer(1, 0)))
+    until(lambda: whole_views.decode(socket.recv()).applied == INPUTS, interval=0)
     socket.close()
     return welcome.token
 

@@ -4,10 +4,10 @@ import random
 import numpy as np
 import pytest
 
+from tests import whole_views
 from tests.services.gateway.games import Arena, Monster
 from tests.services.gateway.stand_ins import Client, World
 from zonemesh.game.walkers import Walkers
-from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.stubs.mesh_pb2 import FrameBatch
 from zonemesh.world.grid import World as Grid
 
@@ -134,7 +134,7 @@ def test_a_delta_may_be_longer_than_65535_bytes():
 def test_a_released_client_gets_whole_views_of_avatars_only():
     class Released(Client):
         def join(self, login):
-            return protocol.encode_join(x=2, y=3)
+            return whole_views.encode_join(x=2, y=3)
 
         def receive(self, message):
             pass
@@ -143,7 +143,7 @@ def test_a_released_client_gets_whole_views_of_avatars_only():
     released, other = world.join(Released()), world.join()
     world.add(1, 5, 1, 1, b"orc", (1, 2, 3), *range(9))
     world.tick(2)
-    welcome, _, frame = map(protocol.decode, released.messages)
+    welcome, _, frame = map(whole_views.decode, released.messages)
     assert (welcome.own_size, welcome.visible_size, frame.in_view) == (20, 12, 1)
     assert np.frombuffer(frame.body, "<f4", 2).tolist() == [2, 3]
     assert frame.body[20:] == np.array((other.avatar, 1, 1, 0), "u4,f4,f4,u4").tobytes()

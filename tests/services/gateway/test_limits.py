@@ -3,6 +3,7 @@ from ipaddress import ip_network
 import numpy as np
 import pytest
 
+from tests import whole_views
 from tests.services.gateway.games import Arena
 from tests.services.gateway.stand_ins import Client, World, connect, make_gateway
 from zonemesh.services.gateway.admission import AdmissionPolicy
@@ -74,7 +75,7 @@ def test_the_player_of_an_avatar_that_is_set_aside_is_told():
 def send_inputs(world, client, count):
     for _ in range(count):
         number = client.submit(bytes(4))
-        world.gateway.receive(client.player, protocol.encode_input(number, bytes(4)))
+        world.gateway.receive(client.player, whole_views.encode_input(number, bytes(4)))
     world.tick_gateway()
 
 

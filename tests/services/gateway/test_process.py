@@ -5,10 +5,10 @@ import time
 import jwt
 import websocket
 
+from tests import whole_views
 from tests.services.gateway.stand_ins import make_certificate
 from zonemesh.client import Session
 from zonemesh.game import walkers_codec as codec
-from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.store import accounts
 
@@ -44,13 +44,13 @@ def test_over_tls_a_player_crosses_a_border_stops_at_a_wall_and_is_told_to_resum
     )
     trust = {"ca_certs": str(tls.ca)}
     player = websocket.create_connection(cluster.gateway_urls[0], timeout=60, sslopt=trust)
-    player.send_binary(protocol.encode_join(x=1, y=5))
+    player.send_binary(whole_views.encode_join(x=1, y=5))
     player.recv()
-    first = frame = protocol.decode(player.recv())
-    player.send_binary(protocol.encode_input(1, codec.walk_to(39, 5, 1000)))
-    while frame.version == first.version or codec.own(frame).x < 28:
-        frame = protocol.decode(player.recv())
-    assert all(codec.own(protocol.decode(player.recv())).x < 30 for _ in range(10))
+    first = frame = whole_views.decode(player.recv())
+    player.send_binary(whole_views.encode_input(1, codec.walk_to(39, 5, 1000)))
+    while frame.version == first.version or whole_views.own(frame).x < 28:
+        frame = whole_views.decode(player.recv())
+    assert all(whole_views.own(whole_views.decode(player.recv())).x < 30 for _ in range(10))
 
     cluster["gateway-0"].signal(signal.SIGTERM)
     assert close_code(player) == Refusal.RESUME
@@ -75,7 +75,7 @@ def test_a_player_logs_in_with_a_jwt_plays_through_a_stall_and_is_kicked(start_c
 
     cluster["gateway-0"].signal(signal.SIGSTOP)
     for number in range(1, 331):
-        player.send_binary(protocol.encode_input(number, codec.steer(0, 0)))
+        player.send_binary(whole_views.encode_input(number, codec.steer(0, 0)))
         session.submit(b"")
         time.sleep(1 / 200)  # over the burst, but within it and the rate together
     cluster["gateway-0"].signal(signal.SIGCONT)

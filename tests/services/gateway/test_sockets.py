@@ -13,6 +13,7 @@ import pytest
 import websocket
 from websocket import ABNF
 
+from tests import whole_views
 from tests.services.gateway.stand_ins import World, make_certificate
 from zonemesh.client import Session
 from zonemesh.game import walkers_codec as codec
@@ -22,7 +23,6 @@ from zonemesh.services.gateway import listener
 from zonemesh.services.gateway.limits import JoinLimits
 from zonemesh.services.gateway.outgoing import Outgoing
 from zonemesh.services.gateway.sockets import Sockets
-from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.protocol.player import Refusal
 from zonemesh.services.runtime import event_loop
@@ -51,7 +51,7 @@ class Port(World):
 
     async def join(self, session=None):
         client = await self.connect()
-        client.send_binary(session.join() if session else protocol.encode_join(x=1, y=1))
+        client.send_binary(session.join() if session else whole_views.encode_join(x=1, y=1))
         await self.until(self.create_avatars)
         self.tick()
         for _ in ("welcome", "view"):
@@ -145,7 +145,7 @@ def in_fragments(message, rng):
 
 
 def numbered(number):
-    return protocol.encode_input(number, codec.give(number))
+    return whole_views.encode_input(number, codec.give(number))
 
 
 @pytest.mark.parametrize(
@@ -339,7 +339,7 @@ async def test_bad_bytes_end_one_connection_and_nothing_else(port, caplog):
     rng, deadline = random.Random(0), time.monotonic() + float(os.environ.get("FUZZ_SECONDS", 0))
     rounds, joined = 0, 0
     while (rounds := rounds + 1) <= 150 or time.monotonic() < deadline:
-        join = rng.choice([protocol.encode_join(), Session().join(b"me")])
+        join = rng.choice([whole_views.encode_join(), Session().join(b"me")])
         inputs = [masked(numbered(n)) for n in range(1, 12)] + [in_fragments(numbered(12), rng)]
         parts = [UPGRADE.encode(), masked(join), *inputs, masked(b"\x03\xe8", ABNF.OPCODE_CLOSE)]
         for _ in range(rng.randint(1, 3)):

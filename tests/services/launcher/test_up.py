@@ -13,10 +13,10 @@ import pytest
 import redis
 import websocket
 
+from tests import whole_views
 from tests.waiting import until
 from zonemesh.game.walkers_codec import steer
 from zonemesh.services.launcher.cluster import LocalCluster
-from zonemesh.services.protocol import player as protocol
 from zonemesh.services.protocol.records import HEAD
 from zonemesh.services.runtime.store_client import probe_redis
 
@@ -102,10 +102,10 @@ def test_up_restarts_a_dead_server_but_no_drained_one_and_saves_on_sigterm_to_al
 
         children = psutil.Process(launcher.pid).children(recursive=True)
         player = websocket.create_connection(re.search(r"ws://\S+", told)[0], timeout=60)
-        player.send_binary(protocol.encode_join())
-        avatar = protocol.decode(player.recv()).avatar
-        player.send_binary(protocol.encode_input(1, steer(1, 0)))
-        until(lambda: protocol.decode(player.recv()).applied == 1, interval=0)
+        player.send_binary(whole_views.encode_join())
+        avatar = whole_views.decode(player.recv()).avatar
+        player.send_binary(whole_views.encode_input(1, steer(1, 0)))
+        until(lambda: whole_views.decode(player.recv()).applied == 1, interval=0)
         for process in (*children, psutil.Process(launcher.pid)):
             process.terminate()
         assert launcher.wait(60) == 0

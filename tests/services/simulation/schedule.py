@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from tests import whole_views
 from tests.services.simulation import treasure
 from tests.services.simulation.cluster import Cluster
 from tests.services.simulation.network import Weather
@@ -222,7 +223,7 @@ class Schedule:
         here = avatars.pop(session.avatar)
         near = {i: xy for i, xy in avatars.items() if math.dist(xy, here) <= game.world.view_radius}
         if isinstance(session, WholeViewWalker):
-            return {i: (x, y) for i, x, y in codec.others(session.frame)} == near
+            return {i: (x, y) for i, x, y in whole_views.others(session.frame)} == near
         shown = {i: (e.x, e.y) for i, e in session.entities.items() if e.kind == "avatar"}
         return shown.keys() == near.keys() and all(
             math.dist(shown[avatar], xy) <= game.precision for avatar, xy in near.items()

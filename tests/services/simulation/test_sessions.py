@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests import whole_views
 from tests.services.simulation.network import Weather
 from tests.services.simulation.nodes import Client
 from tests.whole_views import WholeViewSession
@@ -150,7 +151,7 @@ def test_a_thousand_players_join_in_a_second_and_leave_in_one(make_cluster):
 def test_a_flood_of_inputs_is_refused_but_the_stated_rate_is_not(cluster):
     steady, flooder = cluster.join((5, 5), (6, 5))
     for number in range(2 * protocol.input_limits(10)[1]):
-        flooder.wire.to_gateway(protocol.encode_input(number + 1, codec.steer(0, 0)))
+        flooder.wire.to_gateway(whole_views.encode_input(number + 1, codec.steer(0, 0)))
     for _ in range(100):
         for _ in range(5):
             steady.send(codec.steer(0, 0))
@@ -162,10 +163,10 @@ def test_a_flood_of_inputs_is_refused_but_the_stated_rate_is_not(cluster):
 def test_a_repeated_input_is_ignored_and_a_skipped_number_is_refused(cluster):
     [player] = cluster.join((5, 5))
     player.send(codec.walk_to(6, 5, 5))
-    player.wire.to_gateway(protocol.encode_input(1, codec.walk_to(0, 0, 5)))
+    player.wire.to_gateway(whole_views.encode_input(1, codec.walk_to(0, 0, 5)))
     cluster.run(10)
     assert (player.session.own.x, player.refusals) == (6, [])
-    player.wire.to_gateway(protocol.encode_input(3, codec.steer(0, 0)))
+    player.wire.to_gateway(whole_views.encode_input(3, codec.steer(0, 0)))
     cluster.run(1)
     assert player.refusals == [Refusal.OUT_OF_ORDER]
 
@@ -181,7 +182,7 @@ def test_an_input_that_breaks_the_game_is_skipped_and_spoils_no_other(make_clust
     for player, x in zip(players, (7, 13, 3), strict=True):
         player.send(codec.walk_to(x, 5, 5))
     cluster.run(20)
-    assert [codec.own(player.session.frame).x for player in players] == [7, 5, 3]
+    assert [whole_views.own(player.session.frame).x for player in players] == [7, 5, 3]
     assert [player.session.durable for player in players] == [1, 1, 1]
     assert "the game failed" in caplog.text
 
@@ -192,8 +193,8 @@ BODIES = st.binary(min_size=20, max_size=20) | st.builds(
 )
 MESSAGES = (
     st.binary(max_size=40)
-    | st.builds(protocol.encode_input, st.integers(0, 3), BODIES)
-    | st.builds(protocol.encode_join, st.just(b"") | st.binary(max_size=21), FLOATS, FLOATS)
+    | st.builds(whole_views.encode_input, st.integers(0, 3), BODIES)
+    | st.builds(whole_views.encode_join, st.just(b"") | st.binary(max_size=21), FLOATS, FLOATS)
 )
 FUZZ = settings(
     max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
@@ -220,7 +221,7 @@ def test_no_bytes_from_one_player_disturb_another(cluster):
         cluster.run(1)
         fuzzer.disconnect(goodbye=True)
         assert all(
-            0 <= x <= 60 and 0 <= y <= 10 for _, x, y in codec.others(bystander.session.frame)
+            0 <= x <= 60 and 0 <= y <= 10 for _, x, y in whole_views.others(bystander.session.frame)
         )
 
     fuzz()
@@ -233,11 +234,11 @@ def test_no_input_outruns_the_speed_limit_or_leaves_the_world(cluster):
     @FUZZ
     @given(st.lists(BODIES, min_size=1, max_size=5))
     def fuzz(bodies):
-        before = codec.own(player.session.frame)
+        before = whole_views.own(player.session.frame)
         for body in bodies:
             player.send(body)
         cluster.run(1)
-        after = codec.own(player.session.frame)
+        after = whole_views.own(player.session.frame)
         assert math.dist(before[:2], after[:2]) <= 0.5001
         assert 0 <= after.x <= 60 and 0 <= after.y <= 10
 

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from tests import whole_views
 from zonemesh.game import walkers_codec as codec
 from zonemesh.world.grid import World
 
@@ -12,12 +13,14 @@ def assert_views_are_a_single_servers(clients, radius, ticks):
     across = 0
     for tick in ticks:
         trails = {
-            client.session.avatar: [codec.own(client.frames[tick - late])[:2] for late in range(3)]
+            client.session.avatar: [
+                whole_views.own(client.frames[tick - late])[:2] for late in range(3)
+            ]
             for client in clients
         }
         for client in clients:
             here = trails[client.session.avatar][0]
-            shown = {avatar: (x, y) for avatar, x, y in codec.others(client.frames[tick])}
+            shown = {avatar: (x, y) for avatar, x, y in whole_views.others(client.frames[tick])}
             assert len(shown) == client.frames[tick].in_view
             assert client.session.avatar not in shown
             for avatar, trail in trails.items():
@@ -97,7 +100,7 @@ def test_a_crowd_past_the_limit_is_shown_the_nearest_and_weighs_what_is_sent(mak
     places = {client.session.avatar: client.session.own.x for client in clients}
     for client in clients:
         nearest = sorted(places, key=lambda avatar: abs(places[avatar] - client.session.own.x))
-        shown = [avatar for avatar, _, _ in codec.others(client.session.frame)]
+        shown = [avatar for avatar, _, _ in whole_views.others(client.session.frame)]
         assert sorted(shown) == sorted(nearest[1:4])
     assert sum(cell.server.load().weights.sum() for cell in cluster.cells.values()) == 12 * 4
 
