@@ -45,7 +45,9 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: warning, job: zonemesh, role: balancer, instance: a}
-            exp_annotations: {summary: The balancer at a does not answer.}
+            exp_annotations:
+              summary: The balancer at a does not answer.
+              description: Read its log. If it runs, check its --advertise and --metrics-port.
 
   - name: the only cell server dies, and is replaced
     interval: 10s
@@ -142,7 +144,9 @@ tests:
         eval_time: 8m
         exp_alerts:
           - exp_labels: {severity: warning, server: a}
-            exp_annotations: {summary: a is at 150% of its capacity.}
+            exp_annotations:
+              summary: a is at 150% of its capacity.
+              description: Add servers or, if the fleet has room, lower tolerance.
 
   - name: more players come than the cluster can take
     interval: 10s

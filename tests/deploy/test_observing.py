@@ -22,7 +22,7 @@ DASHBOARDS = {
     for path in (ROOT / "deploy/grafana/dashboards").glob("*.json")
 }
 ALERTS = {
-    rule["alert"]: rule["expr"]
+    rule["alert"]: rule
     for group in yaml.safe_load((PROMETHEUS / "alerts.yml").read_text())["groups"]
     for rule in group["rules"]
 }
@@ -42,9 +42,10 @@ def test_promtool_passes(arguments):
     assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
-@pytest.mark.parametrize("path", ["deploy/prometheus/alerts.test.yml", "docs/observing.md"])
-def test_every_alert_is_tested_and_has_advice(path):
-    assert set(re.findall(r"Zonemesh[A-Z]\w+", (ROOT / path).read_text("utf-8"))) == set(ALERTS)
+def test_every_alert_is_tested_and_has_advice():
+    tests = (PROMETHEUS / "alerts.test.yml").read_text("utf-8")
+    assert set(re.findall(r"Zonemesh[A-Z]\w+", tests)) == set(ALERTS)
+    assert all(rule["annotations"]["description"] for rule in ALERTS.values())
 
 
 def test_the_dashboards_are_what_their_script_writes():
@@ -67,7 +68,8 @@ def test_every_panel_and_alert_finds_its_data_on_a_live_cluster(start_cluster, t
             until(lambda: prometheus.values("zonemesh_avatars") == [30])
             until(lambda: prometheus.values("sum(zonemesh_owned_avatars)") == [30])
 
-        for name in set(re.findall(r"zonemesh_\w+", " ".join(ALERTS.values()))):
+        expressions = " ".join(rule["expr"] for rule in ALERTS.values())
+        for name in set(re.findall(r"zonemesh_\w+", expressions)):
             until(lambda name=name: prometheus.values(name))
         until(lambda: prometheus.values('sum(up{job="zonemesh", role="balancer"})') == [2])
         until(lambda: prometheus.values("count(zonemesh_peak)") == [1])
