@@ -7,10 +7,10 @@ run: .venv/installed
 	$(BIN)/zonemesh up --bots 200
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-fast: .venv/installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,11 +9,18 @@ from tests.waiting import until
 from zonemesh.services.launcher.cluster import LocalCluster
 
 _SLOW_FIXTURES = {"start_cluster", "cluster", "browser"}
+"""A test that uses one of these is `slow`, and `make test-fast` leaves it out."""
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test-fast` leaves out tests marked `slow`. These fixtures imply the mark."""
+    """Marks the slow tests, and has the balancer's tests run beside the others.
+
+    So only one cluster runs at a time: two would starve each other on two cores.
+    """
     for item in items:
+        is_offline = item.nodeid.startswith("tests/balancer/")
+        item.add_marker(pytest.mark.xdist_group("balancer" if is_offline else "cluster"))
         if _SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
