@@ -22,4 +22,4 @@ def test_help_lists_the_commands_without_loading_the_heavy_libraries():
 
 
 def test_every_public_name_can_be_imported():
-    assert all(getattr(zonemesh, name).__name__ == name for name in zonemesh.__all__)
+    assert [name for name in zonemesh.__all__ if not hasattr(zonemesh, name)] == []

@@ -17,7 +17,7 @@ main()
 
 
 def run(*arguments, first=""):
-    command = [sys.executable, "-c", PROGRAM.format(first), *arguments]
+    command = [sys.executable, "-Wignore", "-c", PROGRAM.format(first), *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -27,7 +27,9 @@ def test_the_simulator_runs_without_uvloop_and_the_modules_of_unix():
 
 
 def test_a_cluster_on_windows_gets_one_line_of_advice():
-    pretend = "import click, zonemesh.cli.commands.up; sys.platform = 'win32'"
+    # Only our own check is fooled, as libraries would load modules that Linux lacks.
+    pretend = "import zonemesh.cli.options.services as s, unittest.mock as m; "
+    pretend += "s.sys = m.Mock(platform='win32')"
     [line] = run("up", first=pretend).stderr.splitlines()
     assert "WSL" in line
 

@@ -169,12 +169,16 @@ async def test_a_server_that_restarts_at_its_address_in_mid_move_loses_nothing(c
 
 @in_a_loop
 async def test_without_a_balancer_players_play_on_and_cross_borders(cluster, api):
+    # An earlier crowd can have left one region so large that its margin covers the world.
+    api.call("PUT", "strategy", {"name": "static", "settings": {"margin": 1}})
+    api.call("POST", "rebalance", {"afresh": True})
     async with witnessed(cluster, api) as crowd:
         cluster["balancer-0"].kill()
         await all_play_on(crowd)
         versions = {witness.session: witness.session.frame.version for witness in crowd.steady}
         await until(lambda: any(s.frame.version > before for s, before in versions.items()))
         await restart(cluster, "balancer-0")
+    api.call("PUT", "strategy", {"name": "anneal"})
 
 
 @in_a_loop

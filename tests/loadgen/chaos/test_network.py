@@ -5,6 +5,9 @@ import pytest
 
 from zonemesh.loadgen.chaos.network import LOOPBACK, Cut, Network
 
+ENDED_PROCESS = 2**22 + 1
+"""Above the highest process id of Linux."""
+
 
 async def echo(reader, writer):
     while data := await reader.read(100):
@@ -14,7 +17,7 @@ async def echo(reader, writer):
 
 async def answered_during(cut):
     """Whether an old and a new connection got their echo under the cut. Both do after it."""
-    network = Network({"me": os.getpid(), "echo": os.getppid(), "other": os.getppid()}.__getitem__)
+    network = Network(lambda name: os.getpid() if name == "me" else ENDED_PROCESS)
     async with await asyncio.start_server(echo, LOOPBACK, 0) as server:
         port = await network.add_relay("echo", server.sockets[0].getsockname()[1])
         old = await asyncio.open_connection(LOOPBACK, port)

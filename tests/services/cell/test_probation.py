@@ -21,7 +21,7 @@ class Deadly(Walkers):
 """
 
 
-def test_a_crash_and_a_hang_each_cost_one_server(start_cluster, tmp_path):
+def test_a_crash_and_a_hang_each_cost_at_most_one_server(start_cluster, tmp_path):
     (tmp_path / "deadly.py").write_text(DEADLY_GAME)
     (poison := tmp_path / "poison").mkdir()
     path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
@@ -39,5 +39,6 @@ def test_a_crash_and_a_hang_each_cost_one_server(start_cluster, tmp_path):
             (poison / f"{how}-{avatar}").touch()
             assert how in until(lambda avatar=avatar: asyncio.run(set_aside()).get(avatar))
             until_all_play_on(healthy)
-            assert cluster.get("status")["servers"] == servers
+            # The second costs none if it is still on probation after the first death.
+            assert servers <= cluster.get("status")["servers"] < 3
         assert len(asyncio.run(set_aside())) == 2

@@ -107,7 +107,8 @@ def test_up_restarts_a_dead_server_but_no_drained_one_and_saves_on_sigterm_to_al
         player.send_binary(whole_views.encode_input(1, steer(1, 0)))
         until(lambda: whole_views.decode(player.recv()).applied == 1, interval=0)
         for process in (*children, psutil.Process(launcher.pid)):
-            process.terminate()
+            with suppress(psutil.NoSuchProcess):  # A worker ends with its parent.
+                process.terminate()
         assert launcher.wait(60) == 0
         until(lambda: not alive(children))
     assert stored_head(tmp_path / ".zonemesh", avatar)["applied"] == 1
