@@ -1,13 +1,40 @@
-"""The built-in game made heavy, on servers that each get a fixed share of a core."""
+"""The built-in game, with made-up work in place of AI and physics."""
 
 import os
 import time
 from pathlib import Path
 
-from zonemesh import Walkers
+import numpy as np
+
+from zonemesh import Kind, Walkers
 
 WORK = 150e-6
-"""Processor seconds for each avatar and tick, in place of AI and physics."""
+"""Processor seconds for each avatar and tick."""
+MONSTERS, MONSTER_WORK, CORNER = 900, 15e-6, 200
+
+
+def work_for(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
+class Monster(Kind):
+    """Costs CORNER_COST times the usual in one corner, and never says so."""
+
+    state = np.dtype([("x", "f4"), ("y", "f4")])
+
+    def characters(self):
+        return self.new_states(np.random.default_rng(0).uniform(0, self.world.size, (MONSTERS, 2)))
+
+    def step(self, states, scene):
+        in_corner = (states["x"] < CORNER) & (states["y"] < CORNER)
+        costs = np.where(in_corner, float(os.environ["CORNER_COST"]), 1)
+        work_for(MONSTER_WORK * costs.sum() * float(os.environ.get("SLOWNESS", 1)))
+
+
+class WithMonsters(Walkers):
+    kinds = {"monster": Monster}
 
 
 class Heavy(Walkers):
@@ -24,10 +51,8 @@ class Heavy(Walkers):
 
     def step(self, states, scene):
         super().step(states, scene)
-        began = time.thread_time()
-        while time.thread_time() < began + WORK * len(states):
-            pass
-        self._worked += time.thread_time() - began
+        work_for(WORK * len(states))
+        self._worked += WORK * len(states)
         with self._tally.open("a") as tally:
             print(self._worked, file=tally)
         before, self._used = self._used, time.process_time()
