@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonemesh.balancer.model.load import Load
-from zonemesh.services.protocol.json_fields import fields_to_json
+from zonemesh.game.json_fields import fields_to_json
 from zonemesh.services.protocol.load_reports import MeasuredLoad, OwnerCounts, load_message
 from zonemesh.services.protocol.plans import FleetLoads, Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb

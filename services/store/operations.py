@@ -14,6 +14,7 @@ from redis.asyncio import Redis
 
 from zonemesh.errors import InputError
 from zonemesh.game.fields import build_rows
+from zonemesh.game.json_fields import field_from_json
 from zonemesh.services.protocol.mail import RETURNED, MailLayout
 from zonemesh.services.protocol.records import HEAD, NO_OWNER, SET_ASIDE, record_row, upgraded
 from zonemesh.services.store import accounts, keys, scripts
@@ -123,7 +124,7 @@ async def post_message(
 
     Args:
         name: The type of message.
-        fields: Its values; the rest are zero. A gift of a plain type has the one field "value".
+        fields: Its JSON values; the rest are zero. A gift of a plain type has the field "value".
         key: If given, a later call for this entity with the same key sends nothing.
 
     Raises:
@@ -203,7 +204,14 @@ def _build_message(schema: Schema, receiver: int, name: str, fields: Mapping[str
     index = names.index(name)
     dtype = schema.messages[index].dtype
     named = dtype if dtype.names is not None else np.dtype([("value", dtype)])
-    bodies = build_rows(name, named, 1, fields)
+    # `build_rows` refuses an unknown field, and lists the right ones.
+    values = {
+        field: field_from_json(field, named[field], value)
+        if field in (named.names or ())
+        else value
+        for field, value in fields.items()
+    }
+    bodies = build_rows(name, named, 1, values)
     layout = MailLayout([message.dtype for message in schema.messages])
     receivers = np.frombuffer(_packed(receiver), "<u4")
     return layout.to_stored(layout.build(index, 0, receivers, bodies)).tobytes()

@@ -59,9 +59,16 @@ def test_a_record_is_json_whatever_its_fields_hold():
     names = np.array([b'"\n', b"", b"\xff"])
     scene.record("sale", ENDS, name=names, price=[np.nan, 2.5], at=np.array(THREE), shop="east")
     first, last = map(json.loads, scene.effects.recorded[0].records)
-    fields = {"name": '"\n', "price": None, "at": [0, 0], "shop": "east"}
+    fields = {"name": '"\n', "price": "nan", "at": [0, 0], "shop": "east"}
     assert first == {"topic": "sale", "entity": scene.ids[0], "time": 100.0, "fields": fields}
     assert last["fields"] == {"name": "\ufffd", "price": 2.5, "at": [2, 2], "shop": "east"}
+
+
+def test_a_record_shows_a_nested_field_by_its_names():
+    _, scene = scene_at(THREE)
+    scene.record("find", 0, slot=np.array([(7, b"axe")], [("item", "u2"), ("label", "S5")]))
+    [record] = scene.effects.recorded[0].records
+    assert json.loads(record)["fields"] == {"slot": {"item": 7, "label": "axe"}}
 
 
 @pytest.mark.parametrize(

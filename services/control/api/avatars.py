@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, HTTPException, Path, Query
 from pydantic import ConfigDict, Field
 
+from zonemesh.game.json_fields import fields_to_json
 from zonemesh.services.control.api.context import WITH_TOKEN, Api, ApiContext, problems
 from zonemesh.services.control.api.models import Model
-from zonemesh.services.protocol.json_fields import check_json_value, fields_to_json
 from zonemesh.services.store import accounts, operations
-from zonemesh.services.store.schema import stored_schema
 
 router = APIRouter(
     tags=["Avatars"], dependencies=WITH_TOKEN, responses=problems(400, 401, 404, 413, 422, 503)
@@ -24,7 +23,7 @@ class Avatar(Model):
     """An avatar or another saved entity, as of its last checkpoint: at most a second ago."""
 
     id: int
-    kind: str = Field(examples=["Walkers"])
+    kind: str = Field(examples=["avatar"])
     account: str | None = Field(examples=["ada"])
     """Null for a guest."""
     server: str | None = Field(examples=["cell-3"])
@@ -40,7 +39,7 @@ class LiveEntity(Model):
     """An entity of any kind, as its server has it now."""
 
     id: int
-    kind: str = Field(examples=["Monster"])
+    kind: str = Field(examples=["monster"])
     server: str = Field(examples=["cell-3"])
     fields: _Fields
 
@@ -52,7 +51,7 @@ class Message(Model):
 
     type: str = Field(max_length=200, examples=["Purchase"])
     fields: dict[str, Any] = Field({}, examples=[{"item": 7}])
-    """Those left out are zero."""
+    """Those left out are zero, whatever the message's defaults."""
     key: str = Field("", max_length=200, examples=["order-1041"])
     """Makes the request safe to repeat: an avatar gets only one message for each key."""
 
@@ -112,7 +111,6 @@ async def read_avatar(api: Api, avatar: AvatarId) -> Avatar:
 @router.post("/avatars/{id}/messages")
 async def send_message(api: Api, avatar: AvatarId, body: Message) -> Delivery:
     """Send a message, which arrives exactly once. An absent avatar gets it when it returns."""
-    await _check_values(api, body)
     posted = await operations.post_message(api.redis, avatar, body.type, body.fields, body.key)
     if posted == operations.Posted.NO_SUCH_ENTITY:
         raise _no_such_avatar(avatar)
@@ -170,17 +168,6 @@ async def set_guest_expiry(api: Api, body: GuestExpiry) -> GuestExpiry:
     term = api.election.current_term()
     await term.write(term.state.set_guest_expiry(body.seconds or 0))
     return body
-
-
-async def _check_values(api: ApiContext, body: Message) -> None:
-    """Wrong names are left to the store, which lists the right ones."""
-    schema = await stored_schema(api.redis)
-    for message in schema.messages if schema else ():
-        if message.name == body.type:
-            types = {name: message.dtype[name] for name in message.dtype.names or ()}
-            for name, dtype in (types or {"value": message.dtype}).items():
-                if name in body.fields:
-                    check_json_value(name, dtype, body.fields[name])
 
 
 async def _existing(api: ApiContext, avatar: int) -> operations.Entity:

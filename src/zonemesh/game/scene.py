@@ -13,6 +13,7 @@ from zonemesh.game import limits
 from zonemesh.game.channels import channel_keys
 from zonemesh.game.effects import Created, Effects, Emitted, Recorded, Sent
 from zonemesh.game.fields import build_rows, state_in
+from zonemesh.game.json_fields import fields_to_json
 from zonemesh.game.messages import Event, Message
 from zonemesh.game.queries import ALL, KindName, Queries
 
@@ -128,7 +129,7 @@ class Scene(Queries):
         Args:
             topic: Tells your services what happened.
             who: The entities to which it happened.
-            **fields: Numbers or text. Each record is the JSON object
+            **fields: Values as in the REST API. Each record is the JSON object
                 `{"topic": …, "entity": its id, "time": now, "fields": {…}}`.
         """
         if not (info := self._catalog.kinds[self._kind]).saved:
@@ -139,11 +140,7 @@ class Scene(Queries):
         columns = {}
         for name, value in fields.items():
             value = np.asarray(self._picked(who, value, max(1, np.ndim(value))))
-            if value.dtype.kind == "S":
-                value = np.char.decode(value, "utf-8", "replace")
-            elif value.dtype.kind == "f":
-                value = np.where(np.isfinite(value), value, np.array(None))
-            columns[name] = np.broadcast_to(value, (len(rows), *value.shape[1:])).tolist()
+            columns[name] = fields_to_json(np.broadcast_to(value, (len(rows), *value.shape[1:])))
         records = []
         for row, entity in enumerate(self.ids[rows].tolist()):
             values = {name: column[row] for name, column in columns.items()}
