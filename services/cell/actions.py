@@ -47,7 +47,8 @@ class Actions:
         self._rulebook, self._mail, self._tables = rulebook, layout.mail, tables
         self._ownership, self._unsaved, self._router = ownership, unsaved, router
         self._frames, self._counts = frames, counts
-        self._created: dict[int, list[StructArray]] = defaultdict(list)
+        self._created: dict[int, list[tuple[StructArray, StructArray]]] = defaultdict(list)
+        """By unsaved kind: this tick's new states, each with its creator's time of probation."""
         self._any_ended = False
         self.plan: Plan
 
@@ -61,7 +62,7 @@ class Actions:
                 records = new_records(self._rulebook.game, self.plan, states, kind)
                 self._commit(table, "create", records, ids[who])
             else:
-                self._created[kind].append(states)
+                self._created[kind].append((states, table.records["probation"][rows][who]))
         for event, who, audience, targets, bodies in effects.emitted:
             self._frames.emit(event, Audience[audience.upper()], ids[who], targets, bodies)
         for who, texts in effects.recorded:
@@ -122,8 +123,10 @@ class Actions:
                     table.remove(rows)
         self._any_ended = False
         while self._created:
-            kind, states = self._created.popitem()
+            kind, created = self._created.popitem()
+            states, probations = zip(*created, strict=True)
             records = new_records(self._rulebook.game, self.plan, concat_rows(states), kind)
+            records["probation"] = np.concatenate(probations)
             self._unsaved.create(self._tables[kind], records)
 
     def _end(self, table: Table, rows: Selection, target: int) -> None:

@@ -4,6 +4,9 @@ An entity rescued from a dead server may be what killed that server, so it is on
 few seconds. Meanwhile each tick first runs in a forked copy of this process. If the copy does not
 survive, a second copy gives each suspect a call of its own, which shows the culprit. Only an
 entity on which the failure repeats is set aside, so a kill or a freeze from outside blames nobody.
+
+Unsaved entities die with their server, but a replay can create them again. So they inherit their
+creator's probation.
 """
 
 import faulthandler
@@ -59,8 +62,7 @@ class Probation:
         actions: Actions,
         delivery: Delivery,
     ) -> None:
-        self._tables = [table for table in tables if table.kind.saved]
-        self._calls, self._culprits = calls, culprits
+        self._tables, self._calls, self._culprits = tables, calls, culprits
         self._actions, self._delivery = actions, delivery
         self._inquiries: list[_Inquiry] = []
         self._forks: list[Fork] = []

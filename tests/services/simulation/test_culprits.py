@@ -3,11 +3,13 @@
 import ctypes
 import time
 
+import numpy as np
 import pytest
 
 from tests.waiting import until
 from zonemesh.errors import InputError
 from zonemesh.game import walkers_codec as codec
+from zonemesh.game.contract import Kind
 from zonemesh.game.walkers import Walkers
 from zonemesh.services.cell import probation
 from zonemesh.services.cell.server import Limits
@@ -195,6 +197,36 @@ def test_a_gift_that_crashes_its_server_is_set_aside_and_not_its_receiver(make_c
     cluster.run(5)
     avatars, [gift] = set_aside(cluster)
     assert (avatars, gift.sender, receiver.playing) == ([], giver.session.avatar, True)
+
+
+@pytest.mark.slow
+def test_an_unsaved_entity_that_a_replayed_input_creates_again_kills_no_second_server(make_cluster):
+    class Bomb(Kind):
+        state = np.dtype([("x", "f4"), ("y", "f4")])
+        saved = False
+
+        def step(self, states, scene):
+            if (states["x"] == 13).any():
+                crash()
+
+    class Bombers(Walkers):
+        kinds = {"bomb": Bomb}
+
+        def apply(self, states, inputs, scene):
+            super().apply(states, inputs, scene)
+            scene.create(Bomb, x=inputs["x"])
+
+    cluster = make_cluster(game=Bombers, probation=True)
+    [bomber] = cluster.join((5, 5))
+    cluster.cells[1].alive = False
+    bomber.send(POISON)
+    bomber.send(codec.walk_to(6, 5, 0))
+    cluster.fence(1)
+    cluster.run(10)
+    [owner] = cluster.holders(bomber.session.avatar)
+    bombs = cluster.cells[owner].server.tables[1]
+    run_until(cluster, lambda: bombs.records["state"]["x"].tolist() == [6])
+    assert (set_aside(cluster), bomber.playing) == (([], []), True)
 
 
 @pytest.mark.slow
