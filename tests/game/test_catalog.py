@@ -36,6 +36,12 @@ def test_a_wrong_declaration_is_named(members, complaint):
         Catalog(type("Wrong", (Archers,), members))
 
 
+@pytest.mark.parametrize("precision", [-1, 1e-30, float("nan"), float("inf"), "0.1"])
+def test_a_precision_that_cannot_carry_positions_is_refused(precision):
+    with pytest.raises(InputError, match="precision must be"):
+        Rulebook(type("Wrong", (Archers,), {"precision": precision})(World()))
+
+
 def test_a_subclass_takes_the_place_of_a_kind_and_of_a_handler():
     class Bolt(Arrow):
         pass

@@ -6,6 +6,8 @@ MESSAGE_TYPES = 120
 EVENT_TYPES = 120
 CHANNELS = 8
 """That one player listens to."""
+POSITION_STEPS = 2**48
+"""Steps of `Game.precision` from 0 to the world's farthest edge. A DELTA holds a few times more."""
 
 STATE_BYTES = 65_536
 MESSAGE_BYTES = 1024

@@ -1,6 +1,8 @@
 """A running game: an instance of each kind, and the methods that the services call."""
 
 import inspect
+import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +25,7 @@ class Rulebook:
 
     def __init__(self, game: Game) -> None:
         self.game, self.catalog = game, catalog_of(type(game))
+        _check_precision(game)
         self.tick_seconds = 1 / self.catalog.tick_rate
         self.kinds: list[Kind] = [game, *(kind.type(game.world) for kind in self.catalog.kinds[1:])]
         self._handlers: dict[tuple[int, int, bool], Handler] = {
@@ -65,3 +68,12 @@ class Rulebook:
         for column, names in enumerate(columns):
             keys[:, column] = channel_keys(names)
         return keys
+
+
+def _check_precision(game: Game) -> None:
+    finest = max(map(abs, game.world.box)) / limits.POSITION_STEPS
+    step: Any = game.precision
+    if step and not (isinstance(step, numbers.Real) and finest <= float(step) < math.inf):
+        raise InputError(
+            f"{type(game).__name__}.precision must be None or, in this world, at least {finest:.2g}"
+        )

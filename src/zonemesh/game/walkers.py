@@ -1,5 +1,7 @@
 """The built-in game: avatars walk, keep out of walls, and give each other coins."""
 
+from functools import cached_property
+
 import numpy as np
 
 from zonemesh.arrays import FloatArray, Mask, Positions, StructArray
@@ -8,7 +10,6 @@ from zonemesh.game.scene import Scene
 from zonemesh.game.walkers_codec import DIGEST_FACTOR, GIVE, STARTING_COINS, STEER, WALK_TO
 from zonemesh.kernels import kernel
 from zonemesh.rows import as_words, positions_of
-from zonemesh.world.grid import World
 
 _HORIZON = 1e12
 """Steering is walking to a goal this far away."""
@@ -26,9 +27,10 @@ class Walkers(Game):
     )
     own = ("coins", "digest")
 
-    def __init__(self, world: World) -> None:
-        super().__init__(world)
-        self.precision = min(1 / 32, world.view_radius / 960)
+    @cached_property
+    def precision(self) -> float | None:  # type: ignore[override]
+        """Finer in a small world. A subclass may declare its own."""
+        return min(1 / 32, self.world.view_radius / 960)
 
     def spawn(self, wishes: Positions) -> StructArray:
         return self.new_states(wishes, coins=STARTING_COINS)
