@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from zonemesh.arrays import EntityIds, Int64Array, StructArray
+from zonemesh.game.fields import are_finite
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.rows import take_rows
 from zonemesh.services.cell.actions import Actions
@@ -39,8 +40,6 @@ class Rules:
         self.culprits = Culprits(rulebook, tables, calls, actions.set_aside)
         self.delivery = Delivery(rulebook, layout, tables, calls, actions, router)
         self._probation = Probation(tables, calls, self.culprits, actions, self.delivery)
-        fields = rulebook.game.input
-        self._floats = [name for name in fields.names or () if fields[name].base.kind == "f"]
         self._steps = [rulebook.overrides(kind, "step") for kind in range(len(rulebook.kinds))]
         self._has_notices = rulebook.overrides(0, "on_login") or rulebook.overrides(0, "on_logout")
 
@@ -92,9 +91,7 @@ class Rules:
         turns = assign_turns(rows, wanted, inputs["message"]["number"].copy(), applied)
         table.records["applied"] = applied
         bodies = inputs["message"]["input"]
-        for name in self._floats:
-            if not (finite := np.isfinite(bodies[name])).all():
-                turns[~finite.reshape(len(bodies), -1).all(axis=1)] = -1
+        turns[~are_finite(bodies)] = -1
         # The last inputs of a player who has just left still count as a player's.
         driven, table.rows["driven"] = table.rows["driven"].copy(), True
         for turn in range(turns.max() + 1):

@@ -25,6 +25,15 @@ _AT_ONCE = 1000
 _LOG_EVERY_SECONDS = 10.0
 
 
+def checked_account(answer: object) -> str:
+    """The account in a hook's answer. Raises LoginRefused for None, and TypeError for nonsense."""
+    if answer is None:
+        raise LoginRefused("the login was refused")
+    if not isinstance(answer, str) or len(answer.encode()) > MAX_ACCOUNT:
+        raise TypeError(f"an account must be a str of at most {MAX_ACCOUNT} bytes")
+    return answer
+
+
 class LoginRunner:
     """Checks a gateway's logins: a task for each, and also a thread if the hook is not async."""
 
@@ -64,11 +73,7 @@ class LoginRunner:
             account = await self._hook(credentials)
         else:
             account = await asyncio.wrap_future(self._call_in_thread(credentials))
-        if account is None:
-            raise LoginRefused("the login was refused")
-        if not isinstance(account, str) or len(account.encode()) > MAX_ACCOUNT:
-            raise TypeError(f"an account must be a str of at most {MAX_ACCOUNT} bytes")
-        return account
+        return checked_account(account)
 
     def _call_in_thread(self, credentials: bytes) -> Future[Any]:
         """In a daemon thread, unlike a pool's, as a hook that hangs must not block the exit."""

@@ -160,6 +160,30 @@ def test_an_async_login_hook_admits_and_refuses():
             cluster.join()
 
 
+def test_an_account_that_a_real_gateway_would_refuse_fails_the_test():
+    class Numbered(Probe):
+        def login(self, credentials):
+            return 7
+
+    with Cluster(Numbered) as cluster, pytest.raises(TypeError, match="must be a str"):
+        cluster.join()
+
+
+def test_an_input_with_nan_in_a_nested_record_does_nothing():
+    class Nested(Probe):
+        input = np.dtype([("path", [("to", "f2", 2)], 2)])
+
+        def apply(self, states, inputs, scene):
+            states["gifts"] += 1
+
+    with Cluster(Nested) as cluster:
+        ann = cluster.join()
+        for y in (np.nan, 1, np.inf):
+            ann.send(path=[{"to": (0, 0)}, {"to": (0, y)}])
+        cluster.tick(2)
+        assert (ann.session.frame.applied, ann.me.gifts) == (3, 1)
+
+
 def test_a_patch_of_the_rules_rolls_through_a_running_cluster():
     class Generous(Probe):
         def receive(self, states, gifts):

@@ -1,4 +1,4 @@
-"""Building rows from the values that a game gives for their fields."""
+"""Building rows from the values that a game gives for their fields, and checking them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zonemesh.arrays import StructArray
+from zonemesh.arrays import Mask, StructArray
 from zonemesh.errors import InputError
 from zonemesh.game.walls import needs_double_positions
 from zonemesh.world.grid import World
@@ -25,6 +25,17 @@ def build_rows(name: str, dtype: np.dtype, count: int, values: Mapping[str, Any]
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"cannot set {field} in {count} rows of {name}: {error}") from error
     return rows
+
+
+def are_finite(values: NDArray[Any]) -> Mask:
+    """For each row, whether all its floats are finite, those in nested records too."""
+    finite = np.ones(len(values), bool)
+    for name in values.dtype.names or ():
+        if values.dtype[name].base.kind in "fcV":
+            finite &= are_finite(values[name])
+    if values.dtype.kind in "fc" and not (each := np.isfinite(values)).all():
+        finite &= each.reshape(len(values), -1).all(axis=1)
+    return finite
 
 
 def state_in(world: World, state: np.dtype) -> np.dtype:

@@ -16,6 +16,7 @@ from zonemesh.errors import InputError
 from zonemesh.game.contract import Game, LoginRefused
 from zonemesh.game.rulebook import Rulebook
 from zonemesh.services.cell.server import Limits
+from zonemesh.services.gateway.login_hook import checked_account
 from zonemesh.services.protocol.layout import Layout
 from zonemesh.services.store.migration import IN_USE, open_game
 from zonemesh.services.store.scripts import OUTBOX
@@ -226,9 +227,9 @@ class Cluster:
         try:
             account: Any = self._rules.login(credentials)
             account = self._redis.run(account) if inspect.iscoroutine(account) else account
+            return checked_account(account)
         except LoginRefused as refusal:
             return refusal
-        return LoginRefused() if account is None else account
 
     def _owner(self, entity: Someone) -> int:
         if (server := self.server_of(entity)) is None:
