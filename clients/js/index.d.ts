@@ -48,7 +48,7 @@ export interface Signals {
 export interface SessionOptions {
   /** Where a new avatar wishes to start. */
   spawn?: Point;
-  /** The `token` of an earlier client, to play the same avatar. */
+  /** The `token` of an earlier client, to play the same avatar. With a login, a guest's is linked. */
   token?: string;
 }
 

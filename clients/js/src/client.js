@@ -26,6 +26,7 @@ export class Client extends Session {
   #pause = FIRST_PAUSE;
   #timer; // for the gateway's silence while connected, and otherwise for the next attempt
   #sendTimer;
+  #mustLogIn; // whether the next JOIN carries the login; otherwise the token alone resumes
   #ended = false;
   #lastFailure = "no answer";
   #options;
@@ -40,6 +41,8 @@ export class Client extends Session {
         "use Node 22 or later, run it with --experimental-websocket, or pass WebSocket",
       );
     this.#options = { silence, WebSocket, login };
+    this.#mustLogIn = Boolean(login);
+    this.on("welcome", () => (this.#mustLogIn = false));
   }
 
   join(timeout = 30) {
@@ -70,7 +73,7 @@ export class Client extends Session {
 
   async #connect() {
     const { WebSocket, login, silence } = this.#options;
-    const resuming = this.token !== "";
+    const resuming = this.token !== "" && !this.#mustLogIn;
     this.gateway = this.gateways[this.#attempts++ % this.gateways.length];
     let socket, given;
     try {
@@ -89,7 +92,9 @@ export class Client extends Session {
     socket.onmessage = ({ data }) => this.#onMessage(new Uint8Array(data));
     socket.onerror = () => this.#retry(null, "the connection broke");
     socket.onclose = ({ code, reason }) => {
-      if (resuming && login && [UNKNOWN_TOKEN, LOGIN_NEEDED].includes(code)) this.token = "";
+      if (login && this.token && code === UNKNOWN_TOKEN) [this.token, this.#mustLogIn] = ["", true];
+      // The expired token goes with the login, or a guest's avatar is lost.
+      else if (login && !this.#mustLogIn && code === LOGIN_NEEDED) this.#mustLogIn = true;
       else if (FINAL_CODES.includes(code)) return this.#end(new Refused(code, reason));
       this.#retry(code === 1006 ? null : code, reason || "the connection broke");
     };

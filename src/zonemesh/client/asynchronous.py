@@ -44,7 +44,8 @@ class Client:
     Args:
         gateways: A gateway's URL, or several, which are tried in turn.
         login: What the game's login hook gets, such as a JWT, or a function that gives a fresh one.
-        token: The `token` of an earlier client, to play the same avatar.
+        token: The `token` of an earlier client, to play the same avatar. With `login` too, a
+            guest's avatar is linked to the account.
         spawn: Where a new avatar wishes to start.
         silence: Seconds with no message after which the gateway counts as dead.
         session: A subclass of `Session` to use, in place of `token` and `spawn`.
@@ -82,6 +83,9 @@ class Client:
         self._task: asyncio.Task[None] | None = None
         self._inputs_due, self._news = asyncio.Event(), asyncio.Event()
         self._last_failure = "no answer"
+        self._must_log_in = bool(login)
+        """Whether the next JOIN carries the login. Otherwise the token alone resumes."""
+        self.session.on("welcome", self._on_welcome)
 
     @property
     def me(self) -> Entity:
@@ -170,11 +174,13 @@ class Client:
         pause = _FIRST_PAUSE
         for gateway in itertools.cycle(self.gateways):
             self.gateway = gateway
-            resumed, frame = bool(self.session.token), self.session.frame
+            frame = self.session.frame
             code, self._last_failure = await self._play_once()
             self.session.notify("disconnect", code, self._last_failure)
-            if resumed and self._login and code in (Refusal.UNKNOWN_TOKEN, Refusal.LOGIN):
-                self.session.token = b""
+            if self._login and self.session.token and code == Refusal.UNKNOWN_TOKEN:
+                self.session.token, self._must_log_in = b"", True
+            elif self._login and not self._must_log_in and code == Refusal.LOGIN:
+                self._must_log_in = True  # The expired token goes too, or a guest's avatar is lost.
             elif code in self.final_codes:
                 raise Refused(code, self._last_failure)
             pause = _FIRST_PAUSE if self.session.frame is not frame else pause
@@ -211,11 +217,13 @@ class Client:
 
     async def _converse(self, socket: ClientConnection) -> None:
         session, loop = self.session, asyncio.get_running_loop()
-        await socket.send(session.join(b"" if session.token else self._fresh_login()))
+        await socket.send(session.join(self._fresh_login() if self._must_log_in else b""))
         sending = asyncio.create_task(self._send_inputs(socket))
         try:
-            first_wait = self._silence if session.token else _FIRST_JOIN_SECONDS
-            async with asyncio.timeout(first_wait) as silence:
+            resuming = session.token and not self._must_log_in
+            async with asyncio.timeout(
+                self._silence if resuming else _FIRST_JOIN_SECONDS
+            ) as silence:
                 while True:
                     session.receive(await socket.recv(decode=False), time.monotonic())
                     silence.reschedule(loop.time() + self._silence)
@@ -245,6 +253,9 @@ class Client:
                 if self.session.welcomed and self.session.backlog:
                     await asyncio.sleep(_FIRST_PAUSE)
                     self._inputs_due.set()
+
+    def _on_welcome(self) -> None:
+        self._must_log_in = False
 
     def _fresh_login(self) -> bytes:
         login = self._login() if callable(self._login) else self._login

@@ -13,7 +13,7 @@ def fields_to_json(value: Any) -> Any:
     """A NumPy record as a dict. Bytes become text, and numbers that JSON lacks their names."""
     if isinstance(value, np.ndarray):
         return [fields_to_json(item) for item in value]
-    if not isinstance(value, np.generic):
+    if not hasattr(value, "dtype"):
         return value
     if value.dtype.names:
         return {name: fields_to_json(value[name]) for name in value.dtype.names}
