@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,12 +105,32 @@ def check_not_degrees(roles: Roles, positions: FloatArray, speed: float) -> None
     )
 
 
+def placeholder_notes(roles: Roles, positions: FloatArray) -> list[str]:
+    """A note if rows at a point such as 0, 0 or -9999, -9999 lie far from all the others."""
+    x, y = positions.T
+    values, counts = np.unique(x[x == y], return_counts=True)
+    if not len(values) or not 1 < counts.max() < len(positions) / 2:
+        return []
+    value = values[counts.argmax()]
+    others = positions[(positions != value).any(axis=1)]
+    if not 0 < np.ptp(others, axis=0).max() < np.abs(others - value).max(axis=1).min():
+        return []
+    condition = shlex.quote(f"{roles.name('x')}!={value:.15g}")
+    return [
+        f"{counts.max() / len(positions):.1%} of the rows are at exactly {value:g}, {value:g}, far "
+        f"from all others. If that stands for no position, add --where {condition}."
+    ]
+
+
 def _unused_axes(roles: Roles) -> list[int]:
     """The unused columns named like x's with another axis, as `head_z` is, or else as z."""
 
     def stem(name: str) -> str:
         return re.sub("[xyz]", "", name.casefold())
 
+    # pandas and R save row numbers in a column with no name, which R later renames to X.
+    not_axes = ("", headers.folded(roles.name("x")))
     names = {place: roles.names[place] for place in roles.unused}
+    names = {place: name for place, name in names.items() if headers.folded(name) not in not_axes}
     siblings = [place for place in names if stem(names[place]) == stem(roles.name("x"))]
     return siblings + [place for place in names if headers.usual_role(names[place]) == "z"]

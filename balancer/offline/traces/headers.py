@@ -15,18 +15,24 @@ _UNIT_WORDS = {
     "d": "d|days",
 }
 _ANY_UNIT = "|".join(_UNIT_WORDS.values())
-_NUMBERED = "(_?(id|name|num|number|no|nr|index|idx|uid|uuid|key|code|count))?"
+_NUMBERED = "(_?(id|name|num|number|no|nr|index|idx|uid|uuid|guid|hash|key|code|count))?"
 _PARENT = (
     "((data|track|payload|transform|properties|"
     "entity|actor|players?|agents?|objects?|vehicle|character)_){0,2}"
 )
 """The keys that JSON often nests a row's values under."""
 _TIME = (
-    "((base|game|sim|simulation|event|match|server|unix|epoch|utc|gps|elapsed|frame|timestep)_?)?"
+    "((base|game|sim|simulation|event|match|server|global|unix|epoch|utc|gps|elapsed|frame"
+    "|timestep)_?)?"
     "(time|time_?stamp|date_?time|ts|t|clock|elapsed|epoch)"
     f"(_?(utc|unix|epoch|elapsed))?(_(in_)?({_ANY_UNIT})|ms|us|ns|millis|secs?)?(_utc)?"
 )
 _FRAME = f"((game|server|video|sim|time)_?)?(ticks?|frames?|steps?|fr|f){_NUMBERED}"
+_OTHER_COUNT = (
+    f"((game|sim)_?)?(loop|iter|iteration|cycle|turn|sample|snapshot)s?{_NUMBERED}"
+    r"|.*_(cs|ds|\d+ms)"
+)
+"""Names that also count something other than seconds, but are too vague to be taken as the time."""
 _MOVER = (
     "player|avatar|agent|ped|pedestrian|pers|person|track|trajectory|traj|object|obj|entity|user"
     "|steam|ship|vessel|vehicle|tag|node|unit|character|char|actor|bot|nfl|account|athlete"
@@ -57,7 +63,8 @@ _SEPARATE_WORLDS = (
     f"|lobby|episode|recording|replay|demo|play|trial|experiment|video|data_?set){_NUMBERED}(_played)?"
 )
 _MAYBE_SEPARATE_WORLDS = (
-    f"(level|zone|area|room|floor|stage|period|half|quarter|session|server|run|sequence){_NUMBERED}"
+    "(level|zone|area|room|floor|stage|period|half|quarter|session|server|run|sequence|scenario"
+    f"|mission|dungeon|continent|layer|channel){_NUMBERED}"
 )
 
 
@@ -97,7 +104,9 @@ def time_unit(name: str) -> str | None:
 
 def counts_frames(name: str) -> bool:
     """Whether a time column's name says that it counts ticks or frames."""
-    is_count = _matches(_FRAME, name) or re.search("tick|frame", _snake_case(name))
+    is_count = _matches(f"{_FRAME}|{_OTHER_COUNT}", name) or re.search(
+        "tick|frame", _snake_case(name)
+    )
     return bool(is_count) and not _snake_case(name).endswith(("time", "timestamp"))
 
 
@@ -107,6 +116,10 @@ def angle_axis(name: str) -> str | None:
         if re.search(f"(^|_)({pattern})({_ANGLE}$|_)", _snake_case(name)):
             return axis
     return None
+
+
+def is_in_radians(name: str) -> bool:
+    return _matches(".*_(rad|radians)", name)
 
 
 def separates_worlds(name: str) -> bool:

@@ -61,6 +61,7 @@ def read_trace(
         raise unreadable(label, error) from error
     except duckdb.Error as error:
         cause = re.sub(rf"{re.escape(folder)}.\d+", "", " ".join(str(error).split("\n")[:3]))
+        cause = cause.removeprefix("Invalid Input Error: ").replace(' in file "",', "").strip()
         raise InputError(f"cannot read {label}: {cause[:300]}") from error
 
 
@@ -112,6 +113,7 @@ def _read(
     if third is not None:
         axes.check_ground_plane(roles, third, sample)
     trace.is_dated = is_dated
+    notes += axes.placeholder_notes(roles, sample[:, :2])
     trace.notes = roles.table.notes + notes + check_ids(trace, roles)
     trace.summary = summarise(trace, label, roles, unit, projection, conditions)
     if id_names:

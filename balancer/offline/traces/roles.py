@@ -165,7 +165,11 @@ def _find_by_header(
             for each in ROLES
             if each not in places and each not in map(headers.usual_role, free.values())
         ]
-        option = columns.option_with(**dict.fromkeys(unknown or [role], "NAME"))
+        advice = dict.fromkeys(unknown or [role], "NAME")
+        if role == "y":
+            depths = (name for name in free.values() if headers.usual_role(name) == "z")
+            advice["y"] = next(depths, "NAME")
+        option = columns.option_with(**advice)
         raise InputError(
             f"no column is called {role!r} or the like, among {_listing(names)}; "
             f"name yours with {option}"
@@ -190,6 +194,8 @@ def _with_degrees(roles: Roles, keyed: Places) -> Roles:
             f"only one of {quoted(roles.name('x'))} and {quoted(roles.name('y'))} is in degrees; "
             "name both, with --columns lon=NAME,lat=NAME or x=NAME,y=NAME"
         )
+    if headers.is_in_radians(roles.name("x")):
+        raise InputError(f"{quoted(roles.name('x'))} is in radians; save positions in degrees")
     turned = {} if axes[0] == "x" else {"x": roles.places["y"], "y": roles.places["x"]}
     return replace(roles, places=roles.places | turned, degrees=True)
 

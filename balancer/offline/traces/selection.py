@@ -56,16 +56,19 @@ def where_sql(db: DuckDBPyConnection, roles: Roles, conditions: list[Condition])
     for each in conditions:
         place = find_column(roles.names, each.column)
         if each.value != "*":
-            values[place, each.negated].append(re.sub(r"^(-?\d+)\.0$", r"\1", each.value))
+            values[place, each.negated].append(each.value)
     tests = ["true"]
     for number, ((place, negated), wanted) in enumerate(values.items()):
-        db.execute(
-            f"SET VARIABLE where{number} = [lower(nfc_normalize(each)) FOR each IN ?::VARCHAR[]]",
-            [wanted],
-        )
-        cell = f"lower(nfc_normalize(coalesce({label_sql(f'c{place}')}, '')))"
+        keys = f"[{_match_key_sql('each')} FOR each IN ?::VARCHAR[]]"
+        db.execute(f"SET VARIABLE where{number} = {keys}", [wanted])
+        cell = _match_key_sql(f"coalesce({label_sql(f'c{place}')}, '')")
         tests.append(f"{'NOT ' * negated}list_contains(getvariable('where{number}'), {cell})")
     return " AND ".join(tests)
+
+
+def _match_key_sql(text: str) -> str:
+    """The SQL for a text as `--where` compares it: in lower case, and with 7.00 as 7."""
+    return f"regexp_replace(lower(nfc_normalize({text})), '^(-?[0-9]+)[.]0+$', '\\1')"
 
 
 def no_match_error(db: DuckDBPyConnection, roles: Roles, conditions: list[Condition]) -> InputError:

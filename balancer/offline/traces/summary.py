@@ -1,7 +1,7 @@
 """What is said about a trace once it is read: two lines of summary, and doubts about its ids."""
 
 from zonemesh.balancer.offline.traces.axes import Projection
-from zonemesh.balancer.offline.traces.headers import UNITS
+from zonemesh.balancer.offline.traces.headers import UNITS, usual_role
 from zonemesh.balancer.offline.traces.roles import Roles
 from zonemesh.balancer.offline.traces.selection import Condition
 from zonemesh.balancer.offline.traces.trace import Trace
@@ -46,9 +46,11 @@ def check_ids(trace: Trace, roles: Roles) -> list[str]:
     """Refuse ids that do not follow one avatar each. Returns notes on lesser faults."""
     name, columns = quoted(roles.name("id")), roles.columns
     if trace.seconds and not trace.interval and columns.check:
+        others = [place for place in roles.unused if usual_role(roles.names[place]) == "id"]
+        option = roles.option_for(id=others[0]) if others else "id=NAME in --columns"
         raise InputError(
             f"no id in the column {name} has rows at two times, so nobody would move; name the "
-            "avatars' column with id=NAME in --columns, or add check=no if this one is right"
+            f"avatars' column with {option}, or add check=no if this one is right"
         )
     count, distance = int(trace.clashes[0]), trace.clashes[1]
     if not count:

@@ -134,7 +134,9 @@ def test_two_maps_ask_for_one():
     assert "'desert', 'forest'" in refusal(read_trace, CASES / "two_maps.csv", where=["map=ice"])
 
 
-@pytest.mark.parametrize("name", ["match_id", "Round", "mapName", "gameId", "period", "level"])
+@pytest.mark.parametrize(
+    "name", ["match_id", "MatchGUID", "Round", "mapName", "gameId", "period", "level", "dungeon"]
+)
 def test_any_column_that_separates_worlds_asks_for_one(read, name):
     first = table("{t},{i},{x},{y},1.0", f"time,id,x,y,{name}\n")
     text = first + table("{t},9{i},{y},{y},2", "") + table("{t},8{i},{x},{y},2", "")
@@ -158,3 +160,37 @@ def test_the_summary_says_what_was_read():
         f"Read {CASES / 'ticks.csv'}: time=tick, id=steamid, x=X, y=Y; unit=1/64 s",
         "2 s, 2 avatars, 258 rows; x 0 to 512, y 0 to 200; typical speed 256 a second",
     )
+
+
+@pytest.mark.parametrize(("name", "columns"), [("", None), ('""', None), ("X", "x=4")])
+def test_the_row_numbers_that_pandas_and_r_save_are_no_axis(read, name, columns):
+    rows = table(header="").splitlines()
+    text = f"{name},time,id,x,y\n" + "".join(f"{n},{row}\n" for n, row in enumerate(rows))
+    assert seen(read(text, columns)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["gameloop", "iteration", "sample_no", "time_cs", "time_100ms"])
+def test_a_chosen_time_column_that_counts_other_things_needs_its_rate(read, name):
+    assert "unit=1/RATE" in refusal(read, table(header=f"{name},id,x,y\n"), f"time={name}")
+
+
+@pytest.mark.parametrize(
+    ("line", "header"),
+    [("{t},{i},{x},{y}", "time,id,x,z\n"), ("{t}-{i},{t},{i},{x},{y}", "id,time,player_id,x,y\n")],
+)
+def test_advice_names_the_one_column_that_fits(read, line, header):
+    text = table(line, header)
+    assert seen(read(text, advised(refusal(read, text)))) == EXPECTED
+
+
+@pytest.mark.parametrize("nowhere", ["-9999", "-9999.000"])
+def test_a_placeholder_for_no_position_is_noticed(read, nowhere):
+    text = table() + "".join(f"{time},9,{nowhere},{nowhere}\n" for time in range(6))
+    (note,) = read(text).notes
+    trace = read(text, where=[advised(note, "--where")])
+    assert (seen(trace), trace.notes) == (EXPECTED, [])
+
+
+def test_radians_are_not_taken_for_degrees(read):
+    text = table("{t},{i},0.1{t},1.0{i}", "time,id,lon_rad,lat_rad\n")
+    assert "in radians" in refusal(read, text, "x=lon_rad,y=lat_rad")
