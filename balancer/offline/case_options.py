@@ -8,7 +8,7 @@ from typing import Any
 from zonemesh.errors import InputError
 from zonemesh.text import choices, quoted, read_toml
 from zonemesh.world.files import is_map
-from zonemesh.world.grid import Setup
+from zonemesh.world.grid import Setup, World
 
 SHARED_OPTIONS: dict[str, Any] = {
     "world": Path,
@@ -99,6 +99,8 @@ def options_in(path: Path | Setup | None) -> dict[str, Any]:
 def _converted(name: str, value: Any, folder: Path) -> Any:
     if name == "world" and isinstance(value, Setup):
         return value
+    if name == "world" and isinstance(value, World):
+        raise InputError("a World has no servers; pass a world file, or what read_setup returns")
     if name == "world":
         return folder / convert(name, value, Path)
     if name in ("columns", "where") and isinstance(value, Mapping):

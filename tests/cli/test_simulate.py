@@ -113,6 +113,7 @@ def test_waste_from_quiet_frames_is_pointed_out_and_can_be_left_out():
     assert json.loads(whole.stdout)["weighted_peak"] < json.loads(whole.stdout)["peak"] - 1
     busy = simulate(*arguments, "--from", 60, strategy="kdtree")
     assert (json.loads(busy.stdout)["peak"], "Note" in busy.stderr) == (1, False)
+    assert "Try fewer servers" in simulate(*arguments, "--until", 30, strategy="kdtree").stderr
 
 
 def test_owners_are_written_with_the_traces_own_ids(tmp_path):

@@ -1,6 +1,7 @@
 """Turns the ways in which users name cases and strategies into sources and labelled strategies."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -29,6 +30,10 @@ from zonemesh.world.files import read_setup
 
 _SHORT_TRACE = 2_000_000
 """Rows whose loads take about a second."""
+_FOR_ONE_TRACE = (
+    "An option given to compare applies to every case. For this trace alone, set it under [trace] "
+    "in a .toml with the trace's name, or among the case's own options in a study."
+)
 
 CaseEntry = tuple[Any, dict[str, Any]]
 """A trace or a scenario, and the options that are its own."""
@@ -122,7 +127,12 @@ def load_sources(
                 content = scenario, options | {"world": setup}, changes
                 sources.append(Source(label, make, True, content=content))
                 continue
-            case = case_from(source, traces=traces, **options)
+            try:
+                case = case_from(source, traces=traces, **options)
+            except InputError as error:
+                if len(cases) == 1 or not re.search("--(columns|where)", str(error)):
+                    raise
+                raise InputError(f"{error}\n{_FOR_ONE_TRACE}") from error
             case = with_setup_changed(case, changes)
             if case.comments != told:
                 print_comments(told := case.comments)

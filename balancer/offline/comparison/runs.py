@@ -198,11 +198,16 @@ class _UnavoidableWaste:
         if total <= 1e-9 or self._quiet + self._crowded <= total / 2:
             return []
         if self._quiet >= self._crowded:
+            advice = (
+                "Try fewer servers."
+                if self._quiet_frames == self._frames
+                else f"Weighted by load, peak is {figures.weighted_peak:.2f}, not "
+                f"{figures.peak:.2f}. --from and --until leave a quiet span out."
+            )
             return [
                 f"{self._quiet / total:.0%} of the waste comes from {self._quiet_frames:,} of "
                 f"{self._frames:,} frames with fewer avatars than servers, whom no plan can share "
-                f"evenly. Weighted by load, peak is {figures.weighted_peak:.2f}, not "
-                f"{figures.peak:.2f}. --from and --until leave a quiet span out."
+                f"evenly. {advice}"
             ]
         return [
             f"{self._crowded / total:.0%} of the waste comes from single cells that outweigh the "

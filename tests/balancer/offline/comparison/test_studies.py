@@ -14,6 +14,7 @@ from zonemesh.balancer.offline.comparison.simulate import simulate
 from zonemesh.balancer.offline.comparison.sweeps import TOLERANCES
 from zonemesh.balancer.strategies.static import Static
 from zonemesh.errors import InputError
+from zonemesh.world.files import read_setup
 
 SCORING = Path(__file__).parents[3] / "data" / "scoring"
 TRACE, WORLD = SCORING / "trace.csv", SCORING / "world.toml"
@@ -124,3 +125,15 @@ def test_a_class_defined_in_a_notebook_runs_in_other_processes():
     with run_kernel() as kernel:
         reply = kernel.execute_interactive(NOTEBOOK, timeout=200)["content"]
     assert reply["status"] == "ok", reply["evalue"]
+
+
+def test_advice_for_one_of_several_traces_says_how_to_set_it_for_that_one_alone():
+    with pytest.raises(InputError, match=r"(?s)unit=1/RATE.*under \[trace\]"):
+        compare([TRACE, SCORING.parent / "cases" / "ticks.csv"], ["static"], 1, jobs=1)
+
+
+def test_a_world_made_in_python_needs_its_servers():
+    setup = read_setup(WORLD)
+    with pytest.raises(InputError, match="what read_setup returns"):
+        waste(TRACE, "kdtree", world=setup.world)
+    assert waste(TRACE, "kdtree", world=setup) == waste(TRACE, "kdtree", world=WORLD)
