@@ -50,7 +50,9 @@ async function refresh() {
   await form.refresh();
   lastHeard = Date.now() / 1000 - status.age;
   [isConnected, isLive] = [true, status.redis_up];
-  const notices = [...status.notices, ...status.deaths.map(describeDeath)];
+  // The banner shows two lines, so the loss of Redis comes first, and otherwise the deaths.
+  const deaths = status.deaths.map(describeDeath);
+  const notices = isLive ? [...deaths, ...status.notices] : [...status.notices, ...deaths];
   showConnection(isLive ? "Live" : "Redis is away", notices.join(" · "));
 }
 

@@ -175,6 +175,7 @@ class Visitor {
     setText($("join"), button);
     setText($("hud"), status);
     $("controls").hidden = status === "";
+    $("map").classList.toggle("playing", status !== "");
   }
 }
 

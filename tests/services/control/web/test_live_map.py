@@ -226,6 +226,7 @@ def test_a_visitor_walks_across_a_border_and_outlasts_a_gateway(page, api, clust
     press(page, "Join as a player")
     hud = page.locator("#hud")
     expect(hud).to_contain_text("100 coins")
+    expect(page.locator("#avatars"), "no name hides the player").to_have_css("z-index", "1")
     page.keyboard.press("g")
     expect(hud).to_contain_text("99 coins")
 
@@ -267,6 +268,17 @@ def test_a_player_keeps_its_keys_after_a_click_outlasts_a_freeze_and_leaves_at_o
     until(lambda: api.get("status")["avatars"] == PLAYERS + 1)
     press(page, "Leave the world")
     until(lambda: api.get("status")["avatars"] == PLAYERS, GRACE_SECONDS / 2)
+
+
+def test_charts_and_many_notices_leave_room_for_the_map_in_a_small_window(tab, api):
+    death = {"server": "cell-9", "cause": "died", "time": 0, "rescued": 3}
+    status = api.get("status") | {"notices": ["A server overran its ticks."] * 64}
+    tab.route("**/v1/status", lambda route: route.fulfill(json=status | {"deaths": [death]}))
+    page = opened(tab, api.url)
+    page.set_viewport_size({"width": 1001, "height": 560})
+    expect(page.locator("#notice")).to_have_text(re.compile("^cell-9 died"))
+    assert len({chart.bounding_box()["y"] for chart in page.locator("#charts canvas").all()}) == 1
+    assert page.locator("#map").bounding_box()["height"] > 200
 
 
 def test_a_link_with_a_broken_token_asks_for_the_token(tab, cluster):
