@@ -7,6 +7,8 @@ export const count = (value) => whole.format(value);
 export const ratio = (value) => value.toFixed(2);
 export const percent = (value, digits = 0) => `${(100 * value).toFixed(digits)}%`;
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+/** A long id, such as a Kubernetes pod's, keeps its end, which tells it from the others. */
+export const shortName = (id) => (id.length > 16 ? `…${id.slice(-8)}` : id);
 export const clock = (seconds) => timeOfDay.format(seconds * 1000);
 export const duration = (seconds) => `${count(Math.ceil(1000 * seconds))}\u00a0ms`;
 

@@ -1,6 +1,7 @@
 // What lies under the avatars: regions or heat, walls, borders, and marked cells.
 
 import { NIGHT, colourOf, css, heat, mixed } from "./colours.js";
+import { shortName } from "./format.js";
 import { borders, gridLines, innermostCells, squares } from "./shapes.js";
 
 const WALL = [5, 7, 10];
@@ -47,6 +48,8 @@ export class Ground {
     context.translate(...camera.toScreen(...origin));
     context.scale(camera.cellPixels, camera.cellPixels);
     context.imageSmoothingEnabled = false;
+    // Otherwise half of each border at the world's edge would stick out from under the walls.
+    if (this.walls) context.clip(new Path2D(`M0 0h${columns}v${rows}H0z`));
     context.drawImage((this.#colours ??= this.#cellsPicture()), 0, 0);
     if (camera.cellPixels >= SMALLEST_GRID) stroke(this.grid, "rgb(0 0 0 / 0.22)", 1);
     context.fillStyle = context.createPattern(STRIPES, "repeat");
@@ -64,7 +67,7 @@ export class Ground {
     for (const [owner, cell] of this.#currentOutlines().names) {
       const name = this.plan.servers[owner];
       const [x, y] = camera.toScreen(...this.world.centreOf(cell));
-      const width = context.measureText(name).width + 14;
+      const width = context.measureText(shortName(name)).width + 14;
       const covers = (other) =>
         Math.abs(other.y - y) < 22 && Math.abs(other.x - x) < (other.width + width) / 2;
       if (drawn.some(covers)) continue;
@@ -75,7 +78,7 @@ export class Ground {
       context.fill();
       context.stroke();
       context.fillStyle = "white";
-      context.fillText(name, x, y + 4);
+      context.fillText(shortName(name), x, y + 4);
     }
   }
 

@@ -15,6 +15,10 @@ export class Inspector {
     this.map.animate();
     $("entity").hidden = id === null;
     if (id === null) return;
+    // The panel opens on the other side of the map, so that it does not cover its entity.
+    const { camera, crowd } = this.map;
+    const [x] = camera.toScreen(...crowd.positionOf(crowd.ids.indexOf(id), performance.now()));
+    $("entity").classList.toggle("right", x < $("map").clientWidth / 2);
     this.#show(`Entity ${id}`, "", {});
     this.refresh();
   }

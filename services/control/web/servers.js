@@ -4,7 +4,7 @@ import { operate } from "./account.js";
 import { change } from "./api.js";
 import { byName, colourOf, css } from "./colours.js";
 import { $, fromTemplate, setText, showRows } from "./dom.js";
-import { count, counted, percent } from "./format.js";
+import { count, counted, percent, shortName } from "./format.js";
 
 const isLeaving = (state) => state === "draining" || state === "drained";
 
@@ -75,7 +75,7 @@ function fillRow(row, { id, state, utilisation, avatars, cells, load, capacity }
   row.classList.toggle("overloaded", overloaded);
   row.style.setProperty("--colour", css(colourOf(id)));
   part(".bar div").style.width = percent(Math.min(utilisation, 1));
-  setText(part("b"), state === "active" ? id : `${id} (${state})`);
+  setText(part("b"), shortName(id) + (state === "active" ? "" : ` (${state})`));
   setText(part(".used"), `${overloaded ? "▲ " : ""}${percent(utilisation)}`);
   setText(part("small"), `${counted(avatars, "avatar")} · ${counted(cells, "cell")}`);
   setText(part("button"), action);

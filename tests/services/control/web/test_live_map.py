@@ -320,6 +320,14 @@ def test_64_servers_differ_from_their_neighbours_and_can_be_found(tab, api):
     expect(page.locator("[aria-current=true]")).to_be_in_viewport()
 
 
+def test_a_pods_long_name_keeps_its_end_and_its_state_in_sight(tab, api):
+    pod = api.get("servers")[0] | {"id": "zonemesh-cell-7d9f8b6c5d-x42ab", "state": "draining"}
+    tab.route("**/v1/servers", lambda route: route.fulfill(json=[pod]))
+    name = opened(tab, api.url).locator("#servers b")
+    expect(name).to_have_text("…5d-x42ab (draining)")
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+
+
 def test_kinds_are_listed_and_a_clicked_entity_shows_its_fields_as_text(tab, api, cluster):
     world = api.get("world") | {"kinds": ["Hero", "Monster"]}
     dots = struct.pack("<2Q4f2B", 7, 8, 130, -10, 190, 10, 0, 1)
@@ -332,6 +340,9 @@ def test_kinds_are_listed_and_a_clicked_entity_shows_its_fields_as_text(tab, api
     click_at(page, 4.5, 2.5)
     expect(page.locator("#entity-title")).to_have_text("Monster 8")
     expect(page.locator("#entity td")).to_have_text(["<b>Orc</b>", "5"])
+    click_at(page, 1.5, 1.5)
+    expect(page.locator("#entity-title")).to_have_text("Entity 7")
+    assert page.locator("#entity").bounding_box()["x"] > 640, "it leaves its entity in sight"
 
 
 def test_the_docs_and_the_map_work_under_a_path_prefix(tab, cluster):
