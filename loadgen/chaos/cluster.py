@@ -55,6 +55,8 @@ class ChaosCluster:
         self.apis = [Api(url, self.local.token) for url in self.local.urls]
         self._names: dict[str, str] = {}
         """By the address that peers dial."""
+        self._routes: dict[str, str] = {}
+        """The settings with which a process dials Redis and the balancers through their relays."""
 
     async def __aenter__(self) -> "ChaosCluster":
         try:
@@ -73,6 +75,12 @@ class ChaosCluster:
 
     def names(self, kind: str) -> list[str]:
         return [child.name for child in self.local.of_kind(kind)]
+
+    async def add_cell(self) -> None:
+        """Starts one more cell server, behind the relays like the others."""
+        name = self.local.next_name("cell")
+        env = self._routes | {"ZONEMESH_ADVERTISE": await self._add_relay(name, 0)}
+        self.network.redirect(name, self.local.add_cell(CAPACITY, env).ports["port"])
 
     @contextmanager
     def extra_process(self, name: str, command: list[str]) -> Iterator[Child]:
@@ -108,11 +116,17 @@ class ChaosCluster:
         children, relays = self.local.children, {}
         for name, child in children.items():
             if flag := _PORT_FOR_PEERS.get(child.kind):
-                relays[name] = f"{LOOPBACK}:{await self.network.add_relay(name, child.ports[flag])}"
+                relays[name] = await self._add_relay(name, child.ports[flag])
                 child.env["ZONEMESH_ADVERTISE"] = relays[name]
+        self._routes = {
+            "ZONEMESH_REDIS": f"redis://{relays['redis']}",
+            "ZONEMESH_BALANCER": ",".join(relays[name] for name in self.names("balancer")),
+        }
         for child in children.values():
-            child.env["ZONEMESH_REDIS"] = f"redis://{relays['redis']}"
-            child.env["ZONEMESH_BALANCER"] = ",".join(
-                map(relays.__getitem__, self.names("balancer"))
-            )
-        self._names = {address: name for name, address in relays.items()}
+            child.env.update(self._routes)
+
+    async def _add_relay(self, name: str, port: int) -> str:
+        """Returns the address that peers dial."""
+        address = f"{LOOPBACK}:{await self.network.add_relay(name, port)}"
+        self._names[address] = name
+        return address

@@ -170,6 +170,8 @@ class Injector:
             autoscaler.resize(wanted, spare, len(before))
             return None if len(local.of_kind("cell")) == wanted else f"{spare} has not stopped"
 
+        if wanted > len(before):
+            await self._cluster.add_cell()
         check_size()
         self.victims.append(f"{len(before)} to {wanted}")
         self.may_end |= {spare} if wanted < len(before) else set()

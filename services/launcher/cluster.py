@@ -80,7 +80,7 @@ class LocalCluster(Supervisor):
             self.add("redis", "redis", [], {"port": redis_port})
         flags = [f"--{k}={v}" for k, v in {"world": world, "strategy": strategy}.items() if v]
         for rest_port, grpc_port in zip(rest_ports, grpc_ports, strict=True):
-            self._add_service("balancer", flags, port=rest_port, grpc_port=grpc_port)
+            self._add_service("balancer", flags, {"port": rest_port, "grpc_port": grpc_port})
         for _ in range(gateways):
             self.add_gateway()
         for capacity in self.setup.capacities if capacities is None else capacities:
@@ -111,15 +111,15 @@ class LocalCluster(Supervisor):
     def gateway_urls(self) -> list[str]:
         return [self._url("ws", child) for child in self.of_kind("gateway")]
 
-    def add_cell(self, capacity: float | str) -> Child:
+    def add_cell(self, capacity: float | str, env: Mapping[str, str] | None = None) -> Child:
         """One more cell server, which starts at once if the cluster runs."""
         ports = {name: free_port(self.settings.host) for name in ("port", "metrics_port")}
-        return self._add_service("cell", [f"--capacity={capacity}"], **ports)
+        return self._add_service("cell", [f"--capacity={capacity}"], ports, env)
 
     def add_gateway(self) -> Child:
         host = self.settings.host
         port = self._port_after(host, None if self.of_kind("gateway") else 2)
-        return self._add_service("gateway", [], port=port, metrics_port=free_port(host))
+        return self._add_service("gateway", [], {"port": port, "metrics_port": free_port(host)})
 
     def start(self) -> None:
         self._lock_data_folder()
@@ -175,12 +175,22 @@ class LocalCluster(Supervisor):
         except OSError:
             return {}
 
-    def _add_service(self, kind: str, flags: list[str], **ports: int) -> Child:
+    def next_name(self, kind: str) -> str:
+        """The name that the next child of this kind gets."""
         names = (f"{kind}-{number}" for number in itertools.count())
-        name = next(name for name in names if name not in self.children)
+        return next(name for name in names if name not in self.children)
+
+    def _add_service(
+        self,
+        kind: str,
+        flags: list[str],
+        ports: dict[str, int],
+        env: Mapping[str, str] | None = None,
+    ) -> Child:
+        name = self.next_name(kind)
         named = [] if kind == "balancer" else [f"--id={name}"]
         numbered = [f"--{flag.replace('_', '-')}={port}" for flag, port in ports.items()]
-        return self.add(name, kind, service_command(kind, *named, *flags, *numbered), ports)
+        return self.add(name, kind, service_command(kind, *named, *flags, *numbered), ports, env)
 
     def _port_after(self, host: str, step: int | None) -> int:
         return free_port(host, self._port + step if self._port and step is not None else 0)
