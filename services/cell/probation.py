@@ -66,10 +66,13 @@ class Probation:
         self._actions, self._delivery = actions, delivery
         self._inquiries: list[_Inquiry] = []
         self._forks: list[Fork] = []
+        self.is_vetting = False
+        """Whether the last tick had trials to run or to wait for."""
 
     def vet(self, play: Callable[[], object]) -> None:
         """Freezes for this tick the suspects with which `play`, the tick's calls, is not safe."""
-        if not (self._forks or self._inquiries or self._has_active_suspects()):
+        self.is_vetting = bool(self._forks or self._inquiries or self._has_active_suspects())
+        if not self.is_vetting:
             return
         self._forks = [fork for fork in self._forks if fork.status() is None]
         for inquiry in list(self._inquiries):

@@ -229,7 +229,9 @@ class CellProcess(Member):
         if self._processor:
             self._processor.add_tick(time.thread_time() - used, seconds)
         self._reporter.count_tick(server, output, seconds)
-        self._tick_seconds = [*self._tick_seconds[-50:], seconds]
+        # Trials after a rescue are brief. As overload, they would cost the server its cells.
+        if not server.rules.probation.is_vetting:
+            self._tick_seconds = [*self._tick_seconds[-50:], seconds]
 
     async def _write(self) -> None:
         while await self._batch_due.wait():

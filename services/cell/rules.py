@@ -39,7 +39,7 @@ class Rules:
         self._calls, self._metering, self._vets_suspects = calls, metering, vets_suspects
         self.culprits = Culprits(rulebook, tables, calls, actions.set_aside)
         self.delivery = Delivery(rulebook, layout, tables, calls, actions, router)
-        self._probation = Probation(tables, calls, self.culprits, actions, self.delivery)
+        self.probation = Probation(tables, calls, self.culprits, actions, self.delivery)
         self._steps = [rulebook.overrides(kind, "step") for kind in range(len(rulebook.kinds))]
         self._has_notices = rulebook.overrides(0, "on_login") or rulebook.overrides(0, "on_logout")
 
@@ -55,9 +55,9 @@ class Rules:
         """
         play = partial(self._play, inputs, absent)
         if self._vets_suspects:
-            self._probation.vet(play)
+            self.probation.vet(play)
         logouts = play()
-        self._probation.count_down(round(1000 * self._rulebook.tick_seconds))
+        self.probation.count_down(round(1000 * self._rulebook.tick_seconds))
         for table in filter(len, self._tables):
             frozen = table.rows["frozen"]
             frozen -= frozen > 0
