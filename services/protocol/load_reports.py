@@ -30,7 +30,7 @@ class OwnerCounts(NamedTuple):
 
 
 class MeasuredLoad(NamedTuple):
-    """Processor time, in milliseconds a second on a reference core."""
+    """Processor time, in milliseconds a second."""
 
     costs: FloatArray
     """By cell. In a LoadReport, for each of its `cells`."""

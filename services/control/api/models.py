@@ -146,7 +146,7 @@ class CellLoads(Model):
     weights: list[float] = Field(examples=[[0, 12, 31, 4]])
     heads: list[float] = Field(examples=[[0, 4, 7, 2]])
     costs: list[float] | None = Field(examples=[None])
-    """Milliseconds a second on a reference core; null unless the fleet is balanced by cost."""
+    """Processor milliseconds a second; null unless the fleet is balanced by cost."""
 
 
 class Figures(Model):
