@@ -2,7 +2,6 @@
 
 import os
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -43,8 +42,7 @@ class Heavy(Walkers):
     def __init__(self, world):
         super().__init__(world)
         self._share = float(os.environ["CORE_SHARE"])
-        self._tally = Path(os.environ["WORK_FOLDER"], str(os.getpid()))
-        self._worked, self._used = 0.0, time.process_time()
+        self._used = time.process_time()
 
     def cost(self, states):
         return 1.0
@@ -52,9 +50,6 @@ class Heavy(Walkers):
     def step(self, states, scene):
         super().step(states, scene)
         work_for(WORK * len(states))
-        self._worked += WORK * len(states)
-        with self._tally.open("a") as tally:
-            print(self._worked, file=tally)
         before, self._used = self._used, time.process_time()
         # Compiling before the first tick is no part of play.
         time.sleep(min(self._used - before, 0.05) * (1 / self._share - 1))
