@@ -90,8 +90,8 @@ def grow(strategy: str, players: int, options: dict) -> list[Step]:
 @click.option("--seed", default=0)
 @click.option("--servers", default=6)
 @click.option("--share", default=0.12, help="Of a core, for each server.")
-@click.option("--players", default=60, help="In the first step.")
-@click.option("--seconds", default=6.0, help="Measured in each step.")
+@click.option("--players", default=70, help="In the first step.")
+@click.option("--seconds", default=5.0, help="Measured in each step.")
 def main(names: list[str], players: int, **options) -> None:
     runs = {name: grow(name, players, options) for name in names}
     print("| Strategy | Players held |\n| --- | ---: |")
