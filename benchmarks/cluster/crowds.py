@@ -1,4 +1,4 @@
-"""A cluster under hard crowds: python benchmarks/cluster/crowds.py full|handoffs|spot|borders"""
+"""A cluster under hard crowds: python benchmarks/cluster/crowds.py NAME"""
 
 import asyncio
 import re
@@ -12,7 +12,7 @@ import psutil
 import uvloop
 from light_clients import Crowd, Tally
 from meter import private_megabytes, read
-from ours import Running, even_setup, zonemesh
+from ours import Running, even_setup, scraped, zonemesh
 
 from zonemesh.services.protocol.player import TICK
 from zonemesh.world.grid import Setup, World
@@ -142,6 +142,31 @@ def borders(players: int, seconds: float) -> None:
                 )
 
     with zonemesh(Setup(world, (capacity,) * 2), strategy="static") as running:
+        uvloop.run(play(running))
+
+
+@main.command()
+@click.option("--players", default=1000)
+@click.option("--seconds", default=8.0)
+def margin(players: int, seconds: float) -> None:
+    """What soft borders cost eight servers in bytes between them, and in processor time."""
+
+    async def play(running: Running) -> None:
+        def sent() -> float:
+            return scraped(running.api, "cell", "zonemesh_sent_bytes_total", to="servers")
+
+        async with Crowd(running.connect) as crowd:
+            await crowd.join([running.everywhere] * players)
+            for margin in (0, 1, 0, 1):
+                strategy = {"name": "anneal", "settings": {"margin": margin}}
+                await running.call("PUT", "strategy", strategy)
+                await asyncio.sleep(SETTLE)
+                before, began = await asyncio.to_thread(sent), time.monotonic()
+                reading = await read(crowd, running.pids, seconds)
+                rate = (await asyncio.to_thread(sent) - before) / (time.monotonic() - began)
+                print(f"margin {margin}: {rate / 1000:.0f} KB/s between servers; {reading}")
+
+    with zonemesh(even_setup(players, servers=8)) as running:
         uvloop.run(play(running))
 
 
