@@ -32,6 +32,10 @@ _REGISTER_SECONDS = 2.0
 """For running servers to find a new leader."""
 _LISTED_CHANGES = 4
 _IDLE_UTILISATION = 0.02
+_NOISY_PEAK = 1.15
+"""Noise in measured costs can give a well-balanced fleet up to this peak."""
+_AT_REST = 0.01
+"""A crowd is at rest if less than this share of it has lately changed cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +175,7 @@ class Leader:
         job = self.make_job("; ".join(events))
         if events:
             return job
-        # Nearly idle servers' costs are mostly noise.
-        if self.fleet.by_cost and job.snapshot.utilisations.max() < _IDLE_UTILISATION:
+        if self.fleet.by_cost and self._would_follow_noise(job.snapshot):
             return None
         reason = reason_to_plan(job.snapshot, tolerance)
         return replace(job, reason=reason, routine=True) if reason else None
@@ -210,6 +213,17 @@ class Leader:
         entry = self._new_entry(job, strategy, seconds, result="failed", error=error)
         self.unsaved.append(Change(None, entry))
         return entry
+
+    def _would_follow_noise(self, snapshot: Snapshot) -> bool:
+        """Whether measured costs are nearly nothing, or nearly even under a crowd at rest."""
+        if snapshot.utilisations.max() < _IDLE_UTILISATION:
+            return True
+        fleet, heads = self.fleet.loads(snapshot.handoff_cost), snapshot.latest.heads
+        loads, capacities = np.array([fleet.loads, fleet.capacities])
+        is_even = (loads * capacities.sum() <= _NOISY_PEAK * loads.sum() * capacities).all()
+        return bool(
+            is_even and np.abs(heads - snapshot.smoothed.heads).sum() < _AT_REST * heads.sum()
+        )
 
     def _place(self, reason: str, now: float) -> None:
         servers = tuple(server.to_message() for server in self.fleet.in_order())

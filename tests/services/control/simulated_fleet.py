@@ -9,7 +9,7 @@ from zonemesh.balancer.model.load import Load
 from zonemesh.balancer.model.pairs import CellPairs
 from zonemesh.balancer.model.snapshot import Tracker
 from zonemesh.services.control.planning.leader import Leader, Proposal
-from zonemesh.services.protocol.load_reports import load_message, total_load
+from zonemesh.services.protocol.load_reports import MeasuredLoad, load_message, total_load
 from zonemesh.services.protocol.plans import Plan
 from zonemesh.services.protocol.stubs import balancer_pb2 as pb
 from zonemesh.world.grid import World
@@ -59,7 +59,10 @@ class SimulatedFleet:
         weights = np.where(self.mask(name, plan), self.weights, 0)
         load = Load(weights, weights.clip(max=1), 0.0, CellPairs.empty())
         whole_second = self.now % 1 == 0
-        message = load_message(load, self.busy.get(name, 0.1)) if whole_second else None
+        measured = MeasuredLoad(weights, 200.0) if self.leader.fleet.by_cost else None
+        message = (
+            load_message(load, self.busy.get(name, 0.1), None, measured) if whole_second else None
+        )
         status = pb.Status(epoch=plan.epoch, load=message, **self.status_fields[name])
         self.members[name].on_status(status, WORLD.cells, self.now)
 

@@ -315,3 +315,19 @@ def test_noise_and_a_burst_leave_a_measured_capacity_alone_but_a_slower_core_doe
     noisy = [rng.uniform(760, 840) for _ in range(60)]
     assert len(set(capacities_after([800, *noisy, 300, 300, 300, *noisy]))) == 1
     assert list(capacities_after([400] * 9))[-1] == 400
+
+
+def test_noise_in_measured_costs_asks_for_no_plan_but_a_real_change_does():
+    sim, rng = SimulatedFleet("a", "b"), np.random.default_rng(0)
+    sim.leader.fleet.by_cost = True
+    sim.run(15, Static())
+
+    def is_plan_due(factor):
+        sim.weights = rng.uniform(9, 11, WORLD.cells) * np.where(sim.mask("a"), factor, 1)
+        for _ in range(24):
+            sim.run(0.25)
+            if sim.leader.due_job(tolerance=1.0):
+                return True
+        return False
+
+    assert [is_plan_due(factor) for factor in (1, 1.1, 0.9, 2)] == [False, False, False, True]
