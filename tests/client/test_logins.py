@@ -13,6 +13,8 @@ from zonemesh import GUEST, Walkers
 from zonemesh.client import BlockingClient, Client, Refusal, Refused
 from zonemesh.services.launcher.cluster import LocalCluster
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 JOIN_IN_NODE = """
 import { Client } from "./clients/js/src/index.js";

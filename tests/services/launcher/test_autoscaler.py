@@ -6,6 +6,8 @@ from tests.waiting import until
 from zonemesh.services.launcher import cluster as launcher
 from zonemesh.services.launcher.autoscaler import Autoscaler
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def fleet(tmp_path, monkeypatch):
