@@ -110,6 +110,11 @@ def counts_frames(name: str) -> bool:
     return bool(is_count) and not _snake_case(name).endswith(("time", "timestamp"))
 
 
+def may_count_down(name: str) -> bool:
+    """Whether a time column is named as one that can show the time left."""
+    return _matches(".*(clock|left|remaining|countdown).*", name)
+
+
 def angle_axis(name: str) -> str | None:
     """The axis of a longitude (x) or a latitude (y); None for any other name."""
     for axis, pattern in (("x", "lon|lng|long|longitude"), ("y", "lat|latitude")):

@@ -20,7 +20,7 @@ from zonemesh.balancer.offline.traces.parsing import GOOD, Extras, check_rows, p
 from zonemesh.balancer.offline.traces.roles import Roles, assign_roles
 from zonemesh.balancer.offline.traces.summary import check_ids, summarise
 from zonemesh.balancer.offline.traces.tables import open_table
-from zonemesh.balancer.offline.traces.times import check_rate_given, time_unit
+from zonemesh.balancer.offline.traces.times import check_counts_up, check_rate_given, time_unit
 from zonemesh.balancer.offline.traces.trace import CHUNK, ROW, Trace
 from zonemesh.errors import InputError
 from zonemesh.text import unreadable
@@ -98,7 +98,9 @@ def _read(
         raise InputError("it has no rows with a position")
 
     rows = f"FROM parsed WHERE verdict = {GOOD}"
-    unit = time_unit(db.sql(f"SELECT time {rows}"), is_dated, roles.name("time"), roles.columns)
+    times = db.sql(f"SELECT time {rows}")
+    check_counts_up(times, roles.name("time"), roles.columns)
+    unit = time_unit(times, is_dated, roles.name("time"), roles.columns)
     crs = roles.columns.settings.get("crs")
     projection = axes.choose_projection(db, rows, crs) if roles.degrees else None
     first, last = db.sql(f"SELECT min(time), max(time) {rows}").fetchall()[0]

@@ -4,6 +4,7 @@ import contextlib
 import re
 from datetime import UTC, datetime
 
+import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from zonemesh.balancer.offline.traces import headers
@@ -38,6 +39,7 @@ _DAY_FORMATS = [
     ),
 ]
 _MAX_DAYS = 1000
+_ORDER_SAMPLE = 100_000
 _SHEET_DAYS = (30_000, 70_000)
 """The years 1982 to 2091, as spreadsheets count days."""
 
@@ -49,6 +51,18 @@ def check_rate_given(name: str, columns: Columns) -> None:
             f"the column {quoted(name)} counts ticks or frames, so it needs their rate; use "
             f"{columns.option_with(unit='1/RATE')}, such as unit=1/64 for 64 a second"
         )
+
+
+def check_counts_up(times: DuckDBPyRelation, name: str, columns: Columns) -> None:
+    """Refuse a column named as a match's clock if its `times` mostly fall from row to row."""
+    if columns.check and headers.may_count_down(name):
+        steps = np.diff(times.limit(_ORDER_SAMPLE).fetchnumpy()["time"])
+        if (steps < 0).sum() > 2 * (steps > 0).sum():
+            raise InputError(
+                f"the column {quoted(name)} seems to count down, which would play the trace in "
+                "reverse; save the time elapsed instead, or if the newest rows come first, use "
+                + columns.option_with(check="no")
+            )
 
 
 def time_unit(times: DuckDBPyRelation, is_dated: bool, name: str, columns: Columns) -> float:

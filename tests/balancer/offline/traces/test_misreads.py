@@ -194,3 +194,12 @@ def test_a_placeholder_for_no_position_is_noticed(read, nowhere):
 def test_radians_are_not_taken_for_degrees(read):
     text = table("{t},{i},0.1{t},1.0{i}", "time,id,lon_rad,lat_rad\n")
     assert "in radians" in refusal(read, text, "x=lon_rad,y=lat_rad")
+
+
+def test_a_clock_that_counts_down_is_not_played_in_reverse(read):
+    rows = [f"{720 - t},{n},{t + n},{3 * n + t}\n" for t in range(9) for n in range(2)]
+    header = "game_clock,id,x,y\n"
+    assert "count down" in refusal(read, header + "".join(rows))
+    assert seen(read(header + "".join(rows), "check=no")) == seen(
+        read(header + "".join(rows[::-1]))
+    )
