@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from light_clients import SPEED, VIEW_SAMPLE, Area, Connect, Crowd, LightClient
 from picows import WSMsgType, WSTransport, ws_connect
 from prometheus_client.parser import text_string_to_metric_families
@@ -78,6 +79,12 @@ def scraped(api: Api, role: str, name: str, **labels: str) -> float:
                 if sample.name == name and labels.items() <= sample.labels.items():
                     total += sample.value
     return total
+
+
+def tick_counts(api: Api) -> np.ndarray:
+    """The cell servers' ticks so far, and how many of them overran."""
+    names = "zonemesh_tick_seconds_count", "zonemesh_tick_overruns_total"
+    return np.array([scraped(api, "cell", name) for name in names])
 
 
 class Running:

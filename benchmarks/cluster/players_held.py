@@ -16,8 +16,7 @@ from typing import NamedTuple
 
 import click
 import httpx
-import numpy as np
-from ours import scraped
+from ours import tick_counts
 
 from zonemesh.loadgen.api import Api
 from zonemesh.loadgen.launch import locust_command
@@ -37,13 +36,9 @@ class Step(NamedTuple):
 
 
 def measure(api: Api, players: int, seconds: float) -> Step:
-    def totals() -> np.ndarray:
-        names = "zonemesh_tick_seconds_count", "zonemesh_tick_overruns_total"
-        return np.array([scraped(api, "cell", name) for name in names])
-
-    before = totals()
+    before = tick_counts(api)
     time.sleep(seconds)
-    ticks, late = totals() - before
+    ticks, late = tick_counts(api) - before
     return Step(players, 1 - late / ticks)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import uvloop
 from light_clients import SPEED, VIEW_SAMPLE, Area, Crowd, LightClient
 from meter import cpu_seconds
-from ours import Running, scraped
+from ours import Running, tick_counts
 from picows import WSMsgType, WSTransport, ws_connect
 
 from zonemesh.client import Event, Session
@@ -91,15 +91,11 @@ async def play(running: Running, players: int, seconds: float) -> None:
         await ws_connect(lambda: hero, url, websocket_handshake_timeout=60)
         return hero
 
-    def server_ticks() -> np.ndarray:
-        names = "zonemesh_tick_seconds_count", "zonemesh_tick_overruns_total"
-        return np.array([scraped(running.api, "cell", name) for name in names])
-
     async with Crowd(connect) as crowd:
         await crowd.join([running.everywhere] * players)
         await asyncio.sleep(SETTLING_SECONDS)
         sample, pids = [h for h in crowd.clients if not h.number % VIEW_SAMPLE], running.pids
-        ticks_before = await asyncio.to_thread(server_ticks)
+        ticks_before = await asyncio.to_thread(tick_counts, running.api)
         for hero in sample:
             hero.delays, hero.counts = [], Counter(shots=-hero.session.me.shots)
         began, cpu_before, own_before = time.time(), cpu_seconds(pids), time.process_time()
@@ -110,7 +106,7 @@ async def play(running: Running, players: int, seconds: float) -> None:
         delays = np.concatenate([hero.delays for hero in sample])
         used = {name: cpu[name] - cpu_before[name] for name in cpu}
         used["clients"] = time.process_time() - own_before
-        ticks, overruns = await asyncio.to_thread(server_ticks) - ticks_before
+        ticks, overruns = await asyncio.to_thread(tick_counts, running.api) - ticks_before
         dropped = crowd.dropped
 
     due, a_second = len(sample) * seconds / PERIOD, players / len(sample) / seconds
